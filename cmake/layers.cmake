@@ -1,0 +1,20 @@
+# netkiln_layer(NAME FOLDER [DEPENDENCY...]): a static library of the sources below FOLDER.
+function(netkiln_layer name folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_library(${name} STATIC ${sources})
+  target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_link_libraries(${name} PUBLIC ${ARGN})
+endfunction()
+
+# netkiln_embed(TARGET FUNCTION FOLDER FILE...): gives TARGET a function that returns the files' bytes by their
+# paths below FOLDER. Declare it as `const std::map<std::string_view, std::string_view>& FUNCTION();` in netkiln.
+function(netkiln_embed target function folder)
+  set(source ${CMAKE_CURRENT_BINARY_DIR}/${function}.cpp)
+  add_custom_command(
+    OUTPUT ${source}
+    COMMAND ${CMAKE_COMMAND} -DFUNCTION=${function} -DFOLDER=${folder} "-DFILES=${ARGN}" -DOUTPUT=${source}
+            -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+    DEPENDS ${ARGN} ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+    VERBATIM)
+  target_sources(${target} PRIVATE ${source})
+endfunction()

@@ -1,0 +1,11 @@
+find_package(GTest REQUIRED)
+
+# One program for each folder of tests/unit, so that working on a layer rebuilds only its tests.
+function(netkiln_unit_tests name)
+  file(GLOB sources CONFIGURE_DEPENDS unit/${name}/*.cpp)
+  add_executable(test-${name} ${sources})
+  target_compile_options(test-${name} PRIVATE -O0)
+  target_link_libraries(test-${name} PRIVATE ${ARGN} GTest::gmock GTest::gtest_main)
+  add_test(NAME ${name} COMMAND test-${name} --gtest_brief=1)
+endfunction()
+
