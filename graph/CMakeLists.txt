@@ -1,0 +1,3 @@
+netkiln_layer(netkiln_ir ir fmt::fmt)
+netkiln_layer(netkiln_eval eval netkiln_ir)
+netkiln_layer(netkiln_build build netkiln_eval)

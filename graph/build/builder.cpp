@@ -1,0 +1,318 @@
+// The Builder's bookkeeping: folding, duplicates, sizes and guards.
+
+#include "graph/build/builder.hpp"
+
+#include <algorithm>
+
+#include "graph/eval/evaluate.hpp"
+#include "graph/ir/error.hpp"
+#include "graph/ir/interned.hpp"
+#include "graph/ir/limits.hpp"
+
+namespace netkiln {
+namespace {
+
+/// Tensors up to this size are followed element by element when they hold symbolic sizes.
+constexpr int64_t kSymbolicElements = 64;
+
+bool has_effect(const Node& node) {
+  return node.as<ReadSizes>() != nullptr || node.as<Check>() != nullptr || !subgraphs_of(node).empty();
+}
+
+bool has_static_attributes(const Node& node) {
+  if (const auto* conv = node.as<Conv>(); conv != nullptr && !is_static(conv->window.pads)) return false;
+  if (const auto* pool = node.as<Pool>(); pool != nullptr && !is_static(pool->window.pads)) return false;
+  if (const auto* call = node.as<Call>()) {
+    if (!std::ranges::all_of(call->sizes, [](const auto& size) { return size.second.is_constant(); })) return false;
+  }
+  return std::ranges::none_of(nodes_of(node.formula), [](const Expr& part) { return part->op == Op::Size; });
+}
+
+bool is_fixed(const Node& node, const std::vector<TensorType>& results) {
+  return !has_effect(node) && std::ranges::all_of(node.inputs, &ValueInfo::fixed) &&
+         std::ranges::all_of(results, is_static, &TensorType::shape) && has_static_attributes(node);
+}
+
+/// Padding a matrix for a kernel's tile is worth folding. Widening 8-bit weights, or filling a large tensor, is not.
+bool worth_folding(const Node& node) {
+  if (node.as<Call>() != nullptr) return false;
+  int64_t read = 0;
+  int64_t written = 0;
+  for (const Value input : node.inputs) {
+    if (!input->constant) return false;
+    read += input->bytes().value();
+  }
+  for (const Value output : node.outputs) written += output->bytes().value();
+  return written <= read + read / 4 + 1024;
+}
+
+/// The elements of a small result whose inputs are all known, or nothing.
+std::vector<Expr> symbolic_elements(const Node& node, const TensorType& result) {
+  const Dim size = product(result.shape);
+  if (!size.is_constant() || size.value() > kSymbolicElements) return {};
+  if (!std::ranges::all_of(node.inputs, &ValueInfo::is_known)) return {};
+  if (node.formula && node.as<Map>() == nullptr) return {};
+  const auto* concat = node.as<Concat>();
+  const auto* reduce = node.as<Reduce>();
+  std::vector<Expr> elements;
+  if (node.as<Map>() != nullptr) {
+    for (int64_t k = 0; k < size.value(); ++k)
+      elements.push_back(at_index(node.formula, split_position(k, result.shape)));
+  } else if (node.as<Reshape>() != nullptr) {
+    elements = node.operands[0]->symbolic;
+  } else if (concat != nullptr) {
+    const int64_t rows = product(result.shape, 0, concat->axis).value();
+    for (int64_t row = 0; row < rows; ++row) {
+      for (const Value part : node.operands) {
+        const int64_t length = part->size().value() / rows;
+        for (int64_t k = 0; k < length; ++k) elements.push_back(part->element(row * length + k));
+      }
+    }
+  } else if (reduce != nullptr && size == 1) {
+    Expr total = constant(result.type, identity_of(reduce->combine, result.type));
+    for (const Expr& element : node.operands[0]->symbolic) total = binary(reduce->combine, total, element);
+    elements = {total};
+  }
+  // A long chain of arithmetic on sizes stays a chain of nodes, so that no formula gets deep.
+  const auto is_simple = [](const Expr& element) { return element->variables == 0 && nodes_of(element).size() <= 32; };
+  return std::ranges::all_of(elements, is_simple) ? elements : std::vector<Expr>{};
+}
+
+/// The operand, if a Map only copies it in order.
+Value copied_in_order(const Expr& body, const Shape& shape) {
+  if (body->op != Op::Load || body->source->size() != product(shape)) return nullptr;
+  const auto read = as_affine(flat_position(body->operands, body->source->shape), shape.size());
+  const auto written = as_affine(flat_position(coordinates(shape), shape), shape.size());
+  return read && written && read->offset == 0 && read->steps == written->steps ? body->source : nullptr;
+}
+
+size_t hash_of(const Tensor& tensor) {
+  size_t seed = static_cast<size_t>(tensor.type());
+  for (const int64_t dim : tensor.dims()) seed = hash_combine(seed, dim);
+  const int64_t step = tensor.size() / 64 + 1;  // A sample: every pass hashes all the weights.
+  for (int64_t k = 0; k < tensor.size(); k += step) seed = hash_combine(seed, tensor.get(k).integer);
+  return seed;
+}
+
+size_t hash_of(const Node& node, const std::vector<TensorType>& results) {
+  size_t seed = hash_combine(node.primitive.index(), node.formula.hash());
+  for (const Value operand : node.operands) seed = hash_combine(seed, operand->id);
+  for (const TensorType& result : results) seed = hash_combine(seed, product(result.shape).hash());
+  return seed;
+}
+
+bool same_work(const Node& earlier, const Node& node, const std::vector<TensorType>& results) {
+  const auto same_type = [](Value value, const TensorType& result) {
+    return value->type == result.type && value->shape == result.shape;
+  };
+  return earlier.primitive == node.primitive && earlier.operands == node.operands && earlier.formula == node.formula &&
+         std::ranges::equal(earlier.outputs, results, same_type);
+}
+
+}  // namespace
+
+ValueInfo* Builder::make_value(DType type, Shape shape) {
+  require(shape.size() <= limits::kInternalRank, "an intermediate tensor has more than {} axes", limits::kInternalRank);
+  Ints known;
+  for (const Dim& dim : shape) {
+    known.push_back(dim.is_constant() ? dim.value() : 1);
+    if (!dim.is_constant() && dim.lowest() < 0 && !guarded_.contains(is_at_most(0, dim))) {
+      guard(is_at_most(0, dim), fmt::format("an input is too small: the size {} is negative", dim));
+    }
+  }
+  checked_size(type, known);
+  const ValueInfo info{.id = graph_.values.size(), .type = type, .shape = std::move(shape)};
+  return graph_.values.emplace_back(std::make_unique<ValueInfo>(info)).get();
+}
+
+Value Builder::input(std::string name, DType declared_type, Shape shape) {
+  const Value value = make_value(computed_as(declared_type), std::move(shape));
+  graph_.inputs.push_back({std::move(name), declared_type, value});
+  return value;
+}
+
+void Builder::output(std::string name, DType declared_type, Value value) {
+  invariant(computed_as(declared_type) == value->type, "an output's declared type is not its value's");
+  graph_.outputs.push_back({std::move(name), declared_type, value});
+}
+
+Value Builder::constant(const Tensor& tensor) {
+  if (tensor.type() == DType::Float16) return constant(tensor.converted(DType::Float32));
+  const size_t hash = hash_of(tensor);
+  for (auto [entry, end] = constants_.equal_range(hash); entry != end; ++entry) {
+    if (entry->second->constant == tensor) return entry->second;
+  }
+  ValueInfo* value = make_value(tensor.type(), to_shape(tensor.dims()));
+  value->constant = tensor;
+  value->fixed = true;
+  constants_.emplace(hash, value);
+  return value;
+}
+
+Value Builder::without_node(const Node& node, const TensorType& result) {
+  if (has_effect(node)) return nullptr;
+  if (is_static(result.shape) && product(result.shape) == 0)
+    return constant(Tensor(result.type, to_ints(result.shape)));
+  if (node.as<Reshape>() != nullptr) {
+    const Value x = node.operands[0];
+    if (x->shape == result.shape) return x;
+    if (const Node* earlier = produced_by<Reshape>(x)) return reshape(earlier->operands[0], result.shape);
+  }
+  if (node.as<Map>() != nullptr) {
+    if (const Value x = copied_in_order(node.formula, result.shape)) return reshape(x, result.shape);
+  }
+  if (is_fixed(node, {result})) return nullptr;
+  const std::vector<Expr> elements = symbolic_elements(node, result);
+  return elements.empty() ? nullptr : from_elements(result.shape, result.type, elements);
+}
+
+Values Builder::add(Primitive primitive, Values operands, const Expr& formula, const std::vector<TensorType>& results) {
+  Node node{.primitive = std::move(primitive), .operands = std::move(operands), .origins = origins_};
+  if (formula && formula->op != Op::Argument) node.formula = at_index(formula, coordinates(results.at(0).shape));
+  node.inputs = node.operands;
+  for (const Value source : sources_of(node.formula)) node.inputs.push_back(source);
+  if (results.size() == 1) {
+    if (const Value simpler = without_node(node, results[0])) return {simpler};
+  }
+  return append(std::move(node), results);
+}
+
+Values Builder::append(Node node, const std::vector<TensorType>& results) {
+  const size_t hash = hash_of(node, results);
+  for (auto [entry, end] = nodes_.equal_range(hash); entry != end; ++entry) {
+    if (same_work(*entry->second, node, results)) return entry->second->outputs;
+  }
+  auto owned = std::make_unique<Node>(std::move(node));
+  const bool fixed = is_fixed(*owned, results);
+  std::vector<ValueInfo*> outputs;
+  for (const TensorType& result : results) outputs.push_back(make_value(result.type, result.shape));
+  owned->outputs.assign(outputs.begin(), outputs.end());
+
+  if (fixed && worth_folding(*owned)) {
+    std::vector<Tensor> inputs;
+    for (const Value input : owned->inputs) inputs.push_back(input->constant.value());
+    Values folded;
+    for (const Tensor& tensor : evaluate(*owned, inputs)) folded.push_back(constant(tensor));
+    return folded;
+  }
+  for (ValueInfo* output : outputs) {
+    output->producer = owned.get();
+    output->fixed = fixed;
+  }
+  nodes_.emplace(hash, owned.get());
+  return graph_.nodes.emplace_back(std::move(owned))->outputs;
+}
+
+Value Builder::from_elements(const Shape& shape, DType type, const std::vector<Expr>& elements) {
+  std::vector<Expr> values;
+  for (const Expr& element : elements) values.push_back(typed(element, type));
+  if (std::ranges::all_of(values, [](const Expr& value) { return value->op == Op::Constant; })) {
+    Tensor tensor(type, to_ints(shape));
+    for (int64_t k = 0; k < tensor.size(); ++k) tensor.set(k, values.at(k)->constant);
+    return constant(tensor);
+  }
+  const Expr position = flat_position(coordinates(shape), shape);
+  Expr body = values.back();
+  for (size_t k = values.size() - 1; k-- > 0;) body = select(equal(position, k), values[k], body);
+  const Value result = append({.primitive = Map{}, .formula = body, .origins = origins_}, {{type, shape}})[0];
+  graph_.values[result->id]->symbolic = std::move(values);
+  return result;
+}
+
+std::vector<Dim> Builder::sizes(Value x) {
+  require(!is_float(x->type), "sizes must be integers, not {}", x->type);
+  const int64_t count = x->size().value();
+  std::vector<Dim> dims;
+  if (const auto tensor = known_tensor(x)) {
+    for (int64_t k = 0; k < count; ++k) dims.emplace_back(tensor->integer(k));
+    return dims;
+  }
+  if (const auto earlier = read_sizes_.find(x); earlier != read_sizes_.end()) return earlier->second;
+  if (const Node* reshape = produced_by<Reshape>(x)) return sizes(reshape->operands[0]);
+  if (const Node* concat = produced_by<Concat>(x); concat != nullptr && concat->as<Concat>()->axis == 0) {
+    // Part by part, so that the parts that are known stay known.
+    for (const Value part : concat->operands) std::ranges::copy(sizes(part), std::back_inserter(dims));
+    return dims;
+  }
+  for (const Expr& element : x->symbolic) {
+    if (const auto dim = as_dim(element)) dims.push_back(*dim);
+  }
+  if (std::ssize(dims) == count) return dims;
+
+  require(count <= kSymbolicElements, "{} sizes would have to be read from data at run time", count);
+  const bool flag = x->type == DType::Bool;
+  dims.clear();
+  for (int64_t k = 0; k < count; ++k)
+    dims.push_back(flag ? Dim::unknown(0, 1) : Dim::unknown(-limits::kSize, limits::kSize));
+  const bool readable = x->type == DType::Int32 || x->type == DType::Int64;
+  const Value integers = readable ? x : map(x->shape, cast(load(x, coordinates(x->shape)), DType::Int64));
+  add(ReadSizes{dims}, {integers}, {}, {});
+  return read_sizes_[x] = dims;
+}
+
+std::string Builder::labelled(const std::string& message) const {
+  return origins_.empty() ? message : origins_.front() + ": " + message;
+}
+
+void Builder::guard(const Dim& condition, const std::string& message) {
+  require(condition != 0, "{}", message);
+  if (!condition.is_constant() && guarded_.insert(condition).second)
+    graph_.guards.push_back({condition, labelled(message)});
+}
+
+Dim Builder::unify(const Dim& a, const Dim& b, std::string_view what) {
+  if (a == b) return a;
+  guard(is_equal(a, b), fmt::format("{} must be equal, but are {} and {}", what, a, b));
+  return b.is_constant() || (b.is_symbol() && !a.is_constant() && !a.is_symbol()) ? b : a;
+}
+
+void Builder::check(Value failed, const std::string& message) {
+  const Value any = reshape(reduce(failed, {Op::Max, 0, failed->rank()}), {});
+  if (const auto tensor = known_tensor(any)) return require(tensor->integer(0) == 0, "{}", message);
+  if (const auto dim = any->is_known() ? as_dim(any->element(0)) : std::nullopt) return guard(1 - *dim, message);
+  add(Check{labelled(message)}, {any}, {}, {});
+}
+
+Graph Builder::finish() && {
+  std::vector<bool> needed(graph_.values.size());
+  for (const Port& port : graph_.inputs) needed[port.value->id] = true;
+  for (const Port& port : graph_.outputs) needed[port.value->id] = true;
+  for (size_t k = graph_.nodes.size(); k-- > 0;) {
+    auto& node = graph_.nodes[k];
+    if (!has_effect(*node) && std::ranges::none_of(node->outputs, [&](Value value) { return needed[value->id]; })) {
+      node.reset();
+      continue;
+    }
+    for (const Value value : node->inputs) needed[value->id] = true;
+    for (const Value value : node->outputs) needed[value->id] = true;
+  }
+  std::erase(graph_.nodes, nullptr);
+  std::erase_if(graph_.values, [&](const auto& value) { return !needed[value->id]; });
+  for (size_t id = 0; id < graph_.values.size(); ++id) graph_.values[id]->id = id;
+  return std::move(graph_);
+}
+
+std::optional<Tensor> known_tensor(Value value) {
+  if (!value->fixed) return std::nullopt;
+  std::unordered_map<Value, Tensor> known;
+  for (Values pending{value}; !pending.empty();) {
+    const Value next = pending.back();
+    if (next->constant) known.emplace(next, *next->constant);
+    if (known.contains(next)) {
+      pending.pop_back();
+      continue;
+    }
+    const Node& node = *next->producer;
+    std::vector<Tensor> inputs;
+    for (const Value input : node.inputs) {
+      if (known.contains(input)) inputs.push_back(known.at(input));
+      if (!known.contains(input)) pending.push_back(input);
+    }
+    if (inputs.size() < node.inputs.size()) continue;
+    const std::vector<Tensor> outputs = evaluate(node, inputs);
+    for (size_t k = 0; k < outputs.size(); ++k) known.emplace(node.outputs[k], outputs[k]);
+  }
+  return known.at(value);
+}
+
+}  // namespace netkiln

@@ -1,0 +1,85 @@
+#include "graph/build/rewriter.hpp"
+
+#include <algorithm>
+
+#include "graph/ir/error.hpp"
+
+namespace netkiln {
+
+Graph Rewriter::run(const Graph& graph, const Rule& rule) {
+  Rewriter rewriter(graph);
+  for (const Guard& guard : graph.guards) rewriter.guard(guard.condition, guard.message);
+  for (const Port& port : graph.inputs) {
+    rewriter.assign(port.value, rewriter.input(port.name, port.declared_type, port.value->shape));
+  }
+  for (const auto& old : graph.nodes) {
+    rewriter.set_origins(old->origins);
+    const Node node = rewriter.translate(*old, rule);
+    Values results = rule(rewriter, node);
+    if (results.empty()) {
+      rewriter.set_origins(old->origins);
+      results = rewriter.copy(node);
+    }
+    for (size_t k = 0; k < old->outputs.size(); ++k) rewriter.assign(old->outputs[k], results.at(k));
+  }
+  for (const Port& port : graph.outputs) rewriter.output(port.name, port.declared_type, rewriter.translate(port.value));
+  return std::move(rewriter).finish();
+}
+
+bool Rewriter::has_one_use(Value value) const {
+  const auto count = use_counts_.find(value);
+  return count == use_counts_.end() || count->second <= 1;
+}
+
+Values Rewriter::copy(const Node& node) {
+  std::vector<TensorType> results;
+  for (const Value output : node.outputs) results.push_back({output->type, output->shape});
+  return add(node.primitive, node.operands, node.formula, results);
+}
+
+void Rewriter::absorb(const Node& earlier) {
+  constexpr size_t kMostOrigins = 16;
+  std::vector<std::string> merged = earlier.origins;
+  for (const std::string& origin : origins()) {
+    if (merged.size() < kMostOrigins && std::ranges::count(merged, origin) == 0) merged.push_back(origin);
+  }
+  set_origins(std::move(merged));
+}
+
+Value Rewriter::translate(Value old) {
+  if (translated_[old->id] == nullptr) assign(old, constant(old->constant.value()));
+  return translated_[old->id];
+}
+
+Node Rewriter::translate(const Node& old, const Rule& rule) {
+  Node node = old;
+  for (Value& operand : node.operands) operand = translate(operand);
+  if (node.formula) {
+    node.formula = rewrite(node.formula, [&](const Expr& part) {
+      return part->op == Op::Load ? load(translate(part->source), part->operands) : part;
+    });
+  }
+  node.inputs = node.operands;
+  for (const Value source : sources_of(node.formula)) node.inputs.push_back(source);
+
+  const auto rewrite_subgraph = [&](std::shared_ptr<const Graph>& graph) {
+    graph = std::make_shared<Graph>(run(*graph, rule));
+  };
+  if (auto* loop = std::get_if<Loop>(&node.primitive)) rewrite_subgraph(loop->body);
+  if (auto* branch = std::get_if<If>(&node.primitive)) {
+    rewrite_subgraph(branch->then);
+    rewrite_subgraph(branch->otherwise);
+  }
+  return node;
+}
+
+void Rewriter::assign(Value old, Value replacement) {
+  invariant(old->type == replacement->type && old->rank() == replacement->rank(),
+            "a pass changed a value's type or rank");
+  // Sizes that a guard makes equal may be spelt differently. Readers were built for the old spelling.
+  if (old->shape != replacement->shape) replacement = reshape(replacement, old->shape);
+  translated_[old->id] = replacement;
+  use_counts_[replacement] += uses_.readers(old).size() + (uses_.is_output(old) ? 2 : 0);
+}
+
+}  // namespace netkiln

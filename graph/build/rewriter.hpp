@@ -1,0 +1,41 @@
+#pragma once
+
+#include <functional>
+
+#include "graph/build/builder.hpp"
+
+namespace netkiln {
+
+/// How passes work: they copy a graph node by node through a Builder, replacing the nodes that their rule matches.
+/// What a replacement leaves unread is dropped, so a rule never deletes anything.
+class Rewriter : public Builder {
+ public:
+  /// Gets the next node with its inputs already in the new graph, so that their producers can be inspected. Of its
+  /// outputs only the types and shapes count. Returns what replaces the outputs, or nothing to keep the node.
+  using Rule = std::function<Values(Rewriter&, const Node&)>;
+
+  /// Applies the rule to the graph and its subgraphs.
+  static Graph run(const Graph& graph, const Rule& rule);
+
+  /// Whether one node reads a value of the new graph, and nothing else needs it. A rule that recomputes the value
+  /// inside that node then adds no work.
+  bool has_one_use(Value value) const;
+  /// Who reads an output of the node that the rule was given, in the old graph.
+  const Uses& old_uses() const { return uses_; }
+
+  Values copy(const Node& node);
+  /// Adds the origins of a node that is being merged into the one at hand.
+  void absorb(const Node& earlier);
+
+ private:
+  explicit Rewriter(const Graph& graph) : uses_(graph), translated_(graph.values.size()) {}
+  Value translate(Value old);
+  Node translate(const Node& old, const Rule& rule);
+  void assign(Value old, Value replacement);
+
+  Uses uses_;
+  Values translated_;
+  std::unordered_map<Value, size_t> use_counts_;
+};
+
+}  // namespace netkiln

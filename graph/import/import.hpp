@@ -1,0 +1,76 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "graph/ir/graph.hpp"
+
+// The way in. ONNX's names end behind this header.
+
+namespace netkiln {
+
+/// An ONNX file or a JSON graph, read but not yet lowered.
+class ModelFile {
+ public:
+  /// A name that ends in .json is read as a JSON graph.
+  explicit ModelFile(const std::filesystem::path& path);
+  ModelFile(ModelFile&&) noexcept;
+  ModelFile& operator=(ModelFile&&) noexcept;
+  ~ModelFile();
+
+  /// An input or output as the file declares it. Weights that are listed as inputs are left out.
+  struct Declaration {
+    std::string name;
+    std::optional<DType> type;
+    std::optional<Shape> shape;
+  };
+  struct OperatorUse {
+    std::string name;  ///< With its domain in front, unless that is ONNX's own.
+    int count;
+    bool supported;
+  };
+  std::vector<Declaration> inputs() const;
+  std::vector<Declaration> outputs() const;
+  std::vector<OperatorUse> operators() const;
+  int opset() const;
+
+  /// Writes a JSON graph, with large constants in .npy files beside it.
+  void write_json(const std::filesystem::path& path) const;
+
+  struct Content;
+  Content& content() { return *content_; }
+
+ private:
+  std::unique_ptr<Content> content_;
+};
+
+/// What --shape, --dim and --constant say. A name that the model lacks is refused.
+struct Bindings {
+  std::map<std::string, Ints> shapes;
+  std::map<std::string, int64_t> dims;
+  /// By input: a JSON number or array, or the path of a .pb or .npy file.
+  std::map<std::string, std::string> constants;
+};
+
+struct NamedTensor {
+  std::string name;
+  Tensor tensor;
+};
+
+struct ImportedModel {
+  /// An input's size is a constant or a symbol: the dimension's name, or `INPUT:AXIS` if it has none.
+  Graph graph;
+  std::vector<NamedTensor> bound_inputs;  ///< By --constant, in their declared types.
+  bool has_half_weights = false;          ///< Most of the float weights are float16 in the file.
+};
+
+/// Lowers every operator to primitives. An error names the node, and lists all unsupported operators at once.
+ImportedModel import_model(ModelFile file, const Bindings& bindings = {});
+
+/// A TensorProto (.pb) or a NumPy file (.npy), which has no name.
+NamedTensor read_tensor_file(const std::filesystem::path& path);
+
+}  // namespace netkiln
