@@ -1,0 +1,51 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <nlohmann/json.hpp>
+#include <string>
+#include <vector>
+
+#include "graph/ir/graph.hpp"
+
+namespace netkiln {
+
+using Json = nlohmann::ordered_json;
+
+/// What all back ends are told.
+struct BackendOptions {
+  bool profile = false;  ///< Label the steps.
+  std::function<void(const std::string& activity)> progress = [](const std::string&) {};
+};
+
+/// One tensor of the plan, for model.json and the report.
+struct PlannedTensor {
+  DType type;
+  Shape shape;
+  bool fixed;          ///< A weight, or computed from weights at load.
+  Dim offset, bytes;   ///< Where it lies. Tensors that share a GPU object have the same offset.
+  size_t first, last;  ///< The steps between which it is live.
+};
+
+/// One launch of a kernel, for model.json and the report.
+struct PlannedStep {
+  std::string kernel;
+  std::vector<std::string> origins;
+  std::vector<size_t> inputs, outputs;  ///< Positions in Artifact::tensors.
+  Dim operations;                       ///< A multiply-add counts as two.
+  bool at_load;
+};
+
+/// What a back end makes of a graph.
+struct Artifact {
+  Json plan;                                   ///< For the runtime: see runtime-js/src/manifest.ts.
+  std::map<std::string, std::string> files;    ///< Modules and weights, by file name.
+  std::map<std::string, std::string> sources;  ///< For --emit-source, by file name.
+  std::vector<PlannedStep> steps;
+  std::vector<PlannedTensor> tensors;
+  size_t kernel_count = 0;  ///< Distinct kernels.
+  Dim working_bytes;        ///< Memory for activations.
+  Dim weight_bytes;         ///< Memory for weights in their working form.
+};
+
+}  // namespace netkiln

@@ -1,0 +1,104 @@
+#include "backends/common/process.hpp"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+#include <fstream>
+#include <sstream>
+#include <thread>
+
+#include "graph/ir/error.hpp"
+
+namespace netkiln {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::vector<char*> pointers_to(std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (std::string& string : strings) pointers.push_back(string.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+pid_t start(Command command, const fs::path& log) {
+  std::vector<std::string> environment;
+  std::string path = command.tools.string();
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view setting = *entry;
+    if (!setting.starts_with("PATH=")) environment.emplace_back(setting);
+    if (setting.starts_with("PATH=")) path += fmt::format("{}{}", path.empty() ? "" : ":", setting.substr(5));
+  }
+  environment.push_back("PATH=" + path);
+  std::string& program = command.arguments.at(0);
+  if (!command.tools.empty() && fs::exists(command.tools / program)) program = command.tools / program;
+
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log.c_str(), O_WRONLY | O_CREAT, 0600);
+  posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
+  pid_t child = 0;
+  const int error = posix_spawnp(&child, program.c_str(), &actions, nullptr, pointers_to(command.arguments).data(),
+                                 pointers_to(environment).data());
+  posix_spawn_file_actions_destroy(&actions);
+  if (error != 0) refuse("cannot run {}: {}", program, std::strerror(error));
+  return child;
+}
+
+Outcome finish(pid_t child, const fs::path& log) {
+  int status = 0;
+  while (waitpid(child, &status, 0) < 0) require(errno == EINTR, "lost a child process: {}", std::strerror(errno));
+  return {WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status), read_file(log)};
+}
+
+}  // namespace
+
+std::vector<Outcome> run_commands(const std::vector<Command>& commands) {
+  const ScratchFolder logs;
+  const auto log = [&](size_t k) { return logs.path() / std::to_string(k); };
+  const size_t at_once = std::max(1U, std::thread::hardware_concurrency());
+  std::vector<pid_t> children;
+  std::vector<Outcome> outcomes;
+  while (outcomes.size() < commands.size()) {
+    if (children.size() < std::min(commands.size(), outcomes.size() + at_once)) {
+      children.push_back(start(commands[children.size()], log(children.size())));
+    } else {
+      outcomes.push_back(finish(children[outcomes.size()], log(outcomes.size())));
+    }
+  }
+  return outcomes;
+}
+
+std::string read_file(const fs::path& path) {
+  const std::ifstream file(path, std::ios::binary);
+  if (!file) refuse("cannot read {}: {}", path.string(), std::strerror(errno));
+  std::ostringstream bytes;
+  bytes << file.rdbuf();
+  return std::move(bytes).str();
+}
+
+void write_file(const fs::path& path, std::string_view bytes) {
+  std::ofstream file(path, std::ios::binary);
+  file << bytes;
+  file.close();
+  if (!file) refuse("cannot write {}: {}", path.string(), std::strerror(errno));
+}
+
+ScratchFolder::ScratchFolder(const fs::path& parent) {
+  std::string name = parent / ".netkiln-XXXXXX";
+  if (mkdtemp(name.data()) == nullptr) refuse("cannot make a folder in {}: {}", parent.string(), std::strerror(errno));
+  path_ = name;
+}
+
+ScratchFolder::~ScratchFolder() {
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
+}
+
+}  // namespace netkiln

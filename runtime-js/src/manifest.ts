@@ -1,0 +1,152 @@
+// What the converter tells the runtime. It is embedded in index.js, and is internal: both sides change together.
+
+export type TensorType =
+  | 'float32'
+  | 'float16'
+  | 'float64'
+  | 'int8'
+  | 'int16'
+  | 'int32'
+  | 'int64'
+  | 'uint8'
+  | 'uint16'
+  | 'uint32'
+  | 'uint64'
+  | 'bool';
+
+/** A number known at conversion, or a register of the shape program. */
+export type Size = number | readonly [register: number];
+
+/**
+ * target = a op b. `div` rounds down, and gives 0 where b is 0. `broadcast` is b where a is 1, else a.
+ * `scale` is floor(a * b) in float32 arithmetic, and its b is the only number that may be a fraction.
+ */
+export type Instruction = readonly [
+  op: 'add' | 'mul' | 'div' | 'min' | 'max' | 'broadcast' | 'scale',
+  target: number,
+  a: Size,
+  b: Size,
+];
+
+/** One part of the shape program. A guard that comes out as 0 rejects the run with its message. */
+export interface SizeCode {
+  readonly code: readonly Instruction[];
+  readonly guards: readonly (readonly [holds: Size, message: string])[];
+}
+
+/** A tensor that crosses between the runtime and a back end's kernels. Its type is never float16. */
+export interface Port {
+  readonly type: TensorType;
+  readonly dims: readonly Size[];
+  /** On receiving it: the axes whose register takes the actual size. */
+  readonly binds?: readonly number[];
+  /** For a feed that decides sizes: the registers that take its elements, saturated to plus or minus 2^31 - 1. */
+  readonly values?: readonly number[];
+}
+
+/** What every back end's plan has. */
+export interface Plan {
+  /** Ties a back end's files to one conversion. Its weights file starts with this number, as a little-endian uint32. */
+  readonly id: number;
+  readonly registers: number;
+}
+
+/** With --profile, what a step is called and which of the model's nodes it computes. */
+export interface StepLabel {
+  readonly kernel: string;
+  readonly nodes: readonly string[];
+}
+
+/** `at` is a byte offset from the heap's start. */
+export interface WasmPort extends Port {
+  readonly at: Size;
+}
+
+/**
+ * Steps that run without the runtime's help. To run a stage: bind the sizes of what it receives; if any register has
+ * changed since it last ran, run its code, check its guards, grow the memory and rewrite its table; copy in what it
+ * receives; run the steps; then do `next` with the tensors in `send`.
+ */
+export interface WasmStage extends SizeCode {
+  /** The feeds, a loop body's iteration (int64) and carried values, or the results of the If or Loop before it. */
+  readonly receive: readonly WasmPort[];
+  /** The bytes of heap that must exist. */
+  readonly memory: Size;
+  /** The heap offset of the table: for each step, its length and then its words, as int32. */
+  readonly table: number;
+  readonly steps: readonly (readonly Size[])[];
+  readonly labels?: readonly StepLabel[];
+  readonly send: readonly WasmPort[];
+  readonly next: WasmAction;
+}
+
+/**
+ * `if` and `loop` run nested lists of stages, whose memory is reused as soon as they return, so their results must be
+ * copied out of the heap before the following stage receives them.
+ */
+export type WasmAction =
+  /** The last stage of a list: `send` holds the results. */
+  | { readonly kind: 'return' }
+  /** Stores the int32 or int64 elements of send[0] in registers, saturated to plus or minus 2^31 - 1. */
+  | { readonly kind: 'read'; readonly into: readonly number[] }
+  /** Rejects the run if the bool in send[0] is true. */
+  | { readonly kind: 'check'; readonly message: string }
+  /** The branches receive nothing. */
+  | {
+      readonly kind: 'if';
+      readonly condition: Size;
+      readonly whenTrue: readonly WasmStage[];
+      readonly whenFalse: readonly WasmStage[];
+    }
+  /**
+   * `send` holds the first carried values. The body returns a bool that says whether to go on, the next carried
+   * values, and slices. The following stage receives the last carried values, then each slice stacked along a new
+   * first axis. Without iterations, a stack's sizes that are still to be bound are 0.
+   */
+  | { readonly kind: 'loop'; readonly trips: Size; readonly body: readonly WasmStage[] };
+
+/**
+ * The modules import `env.memory`, shared for the threaded ones, and export:
+ *
+ *   id(): number                    the plan's id, as an int32
+ *   run(heap, table, count)         runs `count` steps; `heap` is an address and `table` an offset from it
+ *   __stack_pointer                 a mutable global, to set to the end of this thread's stack before any call
+ *   serve(), stop()                 threaded only: a worker calls serve(), which returns after another calls stop()
+ *
+ * Memory: 64 KiB for the module itself, `stackBytes` for each thread, then the heap. All of it stays below 2 GiB.
+ * The files are simd.wasm, relaxed.wasm and, with `threads`, simd-threads.wasm and relaxed-threads.wasm.
+ */
+export interface WasmPlan extends Plan {
+  readonly stackBytes: number;
+  readonly threads: boolean;
+  /** The heap offset at which all of weights.bin goes. */
+  readonly weightsAt: number;
+  /** The bytes of heap to start with. Unless `grows`, that is all that the model will ever need. */
+  readonly heapBytes: number;
+  readonly grows: boolean;
+  /** Runs once, after the weights have arrived. */
+  readonly prepare: WasmStage;
+  readonly stages: readonly WasmStage[];
+}
+
+/** A dynamic dimension is a string. Among the inputs, equal strings are one size. */
+export interface Declaration {
+  readonly name: string;
+  readonly type: TensorType;
+  readonly shape: readonly (number | string)[];
+}
+
+/** An input bound by --constant. Numbers that JSON can't hold are strings; float16 is given by value. */
+export interface BoundInput extends Declaration {
+  readonly data: readonly (number | string)[];
+}
+
+export interface Manifest {
+  readonly inputs: readonly Declaration[];
+  readonly outputs: readonly Declaration[];
+  readonly bound: readonly BoundInput[];
+  /** The length in bytes of each file that the back ends download. */
+  readonly files: Readonly<Record<string, number>>;
+  /** In order of preference. */
+  readonly backends: { readonly wasm?: WasmPlan };
+}
