@@ -1,0 +1,13 @@
+// The ways in which a case is converted and run. A build is one conversion, and each of its runs is openModel's options.
+
+const wasmRuns = {
+  'node relaxed': { host: 'node' },
+  'node simd': { host: 'node', relaxedSimd: false },
+  'chromium relaxed': { host: 'chromium' },
+  'chromium simd': { host: 'chromium', relaxedSimd: false },
+};
+
+export const BUILDS = [
+  { name: 'tuned', backend: 'wasm', flags: [], runs: wasmRuns },
+  { name: 'eigen', backend: 'wasm', flags: ['--kernels', 'eigen'], runs: wasmRuns },
+];

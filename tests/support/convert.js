@@ -1,0 +1,53 @@
+// The real command line, run in scratch folders that go when the process ends.
+
+import { execFile } from 'node:child_process';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { constants, tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { valuesOf } from './tensors.js';
+
+export const ROOT = resolve(import.meta.dirname, '../..');
+export const BIN = resolve(ROOT, process.env.NETKILN_BIN ?? 'build/bin');
+export const CONVERT_MODEL = join(BIN, 'convert-model');
+
+/** Holds every scratch folder of this process. */
+export const SCRATCH = mkdtempSync(join(tmpdir(), 'netkiln-test-'));
+process.on('exit', () => rmSync(SCRATCH, { recursive: true, force: true }));
+export const scratchFolder = () => mkdtempSync(join(SCRATCH, 'f'));
+
+/** Resolves to `{ status, stdout, stderr }`, also on failure. The status after a signal is 128 plus its number. */
+export function runProgram(program, args, options = {}) {
+  return new Promise((done, fail) => {
+    execFile(program, args, { maxBuffer: 2 ** 28, ...options }, (error, stdout, stderr) => {
+      if (typeof error?.code === 'string') return fail(error);
+      done({ status: error ? (error.code ?? 128 + constants.signals[error.signal]) : 0, stdout, stderr });
+    });
+  });
+}
+
+export const convertModel = (args, options) => runProgram(CONVERT_MODEL, args, options);
+
+/** Lets a graph hold tensors as tensors.js makes them. */
+function asJson(_key, value) {
+  if (ArrayBuffer.isView(value?.data)) {
+    const data = Array.from(valuesOf(value));
+    return { ...value, data: value.type === 'bool' ? data.map(Boolean) : data };
+  }
+  if (typeof value === 'bigint') return Number.isSafeInteger(Number(value)) ? Number(value) : String(value);
+  if (Object.is(value, -0)) return JSON.rawJSON('-0.0');
+  return typeof value === 'number' && !Number.isFinite(value) ? String(value) : value;
+}
+
+/** Writes a JSON graph, by default of opset 21, and returns its path. */
+export function writeGraph(graph, path = join(scratchFolder(), 'graph.json')) {
+  writeFileSync(path, JSON.stringify({ format: 1, opset: 21, ...graph }, asJson));
+  return path;
+}
+
+/** Converts a model, given by path or as a graph, and resolves to the folder. A rejection has `status`. */
+export async function convert(model, flags = [], folder = join(scratchFolder(), 'out')) {
+  const path = typeof model === 'string' ? model : writeGraph(model);
+  const { status, stderr } = await convertModel([path, '-o', folder, '--quiet', ...flags]);
+  if (status !== 0) throw Object.assign(new Error(stderr.trim() || `exit status ${status}`), { status });
+  return folder;
+}

@@ -1,0 +1,103 @@
+// Converts and runs cases, many to a conversion. tests/cases/README.md describes a case.
+
+import { rmSync } from 'node:fs';
+import { convert } from './convert.js';
+import { mergeGraphs } from './merge.js';
+import { openModel } from './session.js';
+import { outputMismatch } from './tensors.js';
+
+const CASES_PER_CONVERSION = 64;
+
+const withPrefix = (prefix, values) => Object.entries(values).map(([name, value]) => [prefix + name, value]);
+
+/** `parts` are `{ item, prefix }`. Each round feeds every case, and one with fewer runs than the others starts over. */
+async function runRounds(model, parts) {
+  const failures = new Map();
+  const rounds = Math.max(...parts.map(({ item }) => item.runs.length));
+  for (let round = 0; round < rounds; ++round) {
+    const runOf = (item) => item.runs[round % item.runs.length];
+    const feeds = Object.fromEntries(parts.flatMap(({ item, prefix }) => withPrefix(prefix, runOf(item).feeds)));
+    const { rejects } = runOf(parts[0].item);
+    const outputs = await model.run(feeds).catch((error) => {
+      if (!rejects || !new RegExp(rejects).test(error.message)) throw error;
+    });
+    if (rejects && !outputs) continue;
+    for (const { item, prefix } of parts) {
+      const difference = rejects
+        ? `resolved, but should reject with ${rejects}`
+        : outputMismatch(outputs, Object.fromEntries(withPrefix(prefix, runOf(item).expected)), item.toleranceOfMax);
+      if (difference && !failures.has(item)) failures.set(item, `run ${round % item.runs.length}: ${difference}`);
+    }
+  }
+  return failures;
+}
+
+/** Resolves to what is wrong, by case. Rejects if the conversion or a run fails as a whole. */
+async function convertAndRun(items, build) {
+  const parts = items.map((item, k) => ({ item, graph: item.graph, prefix: items.length > 1 ? `${k}/` : '' }));
+  const bindings = parts.flatMap(({ item, prefix }) => withPrefix(prefix, item.bound ?? {}));
+  const folder = await convert(items.length > 1 ? mergeGraphs(parts) : (items[0].model ?? items[0].graph), [
+    ...['--backend', build.backend, ...build.flags, ...(items[0].flags ?? [])],
+    ...bindings.flatMap(([name, value]) => ['--constant', `${name}=${value}`]),
+  ]);
+  const failures = new Map();
+  for (const [name, options] of Object.entries(build.runs)) {
+    const model = await openModel(folder, { backend: build.backend, ...options });
+    try {
+      if (model.threads !== (options.threads ?? 1)) throw new Error(`ran on ${model.threads} threads`);
+      for (const [item, failure] of await runRounds(model, parts)) {
+        if (!failures.has(item)) failures.set(item, `${name}, ${failure}`);
+      }
+    } finally {
+      await model.release();
+    }
+  }
+  rmSync(folder, { recursive: true });
+  return failures;
+}
+
+/** Halves a batch that fails as a whole, until the cases at fault stand alone. */
+async function runBatch(items, build, report) {
+  let failures;
+  try {
+    failures = await convertAndRun(items, build);
+  } catch (error) {
+    const { message } = error;
+    if (items.length === 1) {
+      const refused = error.status === 1 && !/internal error/.test(message);
+      report(items[0], { result: refused ? 'refused' : 'crashed', message });
+      return true;
+    }
+    const halves = [items.slice(0, items.length >> 1), items.slice(items.length >> 1)];
+    const held = [];
+    let explained = false;
+    for (const half of halves) explained = (await runBatch(half, build, (...entry) => held.push(entry))) || explained;
+    for (const [item, outcome] of held) {
+      report(item, explained ? outcome : { result: 'crashed', message: `only among other cases: ${message}` });
+    }
+    return true;
+  }
+  for (const item of items) {
+    report(item, failures.has(item) ? { result: 'wrong', message: failures.get(item) } : { result: 'passed' });
+  }
+  return false;
+}
+
+function batches(items, build) {
+  const standsAlone = (item) => !item.graph || item.refusedBy?.[build.backend] || item.runs.some((run) => run.rejects);
+  const groups = Map.groupBy(items, (item) =>
+    standsAlone(item) ? item : JSON.stringify([item.graph.opset, item.flags]),
+  );
+  return [...groups.values()].flatMap((group) => {
+    const count = Math.ceil(group.length / CASES_PER_CONVERSION);
+    return [...Map.groupBy(group, (_, k) => Math.floor((k * count) / group.length)).values()];
+  });
+}
+
+/**
+ * Runs cases on one of BUILDS, and calls `report(item, { result, message })` for each. The result is 'passed', 'wrong',
+ * 'refused' (by the converter, with its reason) or 'crashed'.
+ */
+export async function runCases(items, build, report) {
+  for (const batch of batches(items, build)) await runBatch(batch, build, report);
+}
