@@ -1,0 +1,46 @@
+#include "graph/passes/indexing.hpp"
+
+namespace netkiln {
+
+bool reads_same_position(const Expr& load, const Shape& shape) {
+  if (load->source->size() != product(shape)) return false;
+  const auto read = as_affine(flat_position(load->operands, load->source->shape), shape.size());
+  const auto own = as_affine(flat_position(coordinates(shape), shape), shape.size());
+  return read && own && read->offset == 0 && read->steps == own->steps;
+}
+
+Expr without_clamps(Expr position) {
+  while ((position->op == Op::Min || position->op == Op::Max) && as_dim(position->operands[1])) {
+    position = Expr(position->operands[0]);
+  }
+  return position;
+}
+
+Axes spanning_axes(const Shape& shape) {
+  Axes axes;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] != 1) axes.push_back(axis);
+  }
+  return axes;
+}
+
+std::vector<AxisGroup> reshape_groups(const Shape& from, const Shape& to) {
+  std::vector<AxisGroup> groups;
+  AxisGroup rest{spanning_axes(from), spanning_axes(to)};
+  const auto first_group = [&]() -> AxisGroup {
+    for (size_t i = 1; i < rest.from.size(); ++i) {
+      for (size_t j = 1; j < rest.to.size(); ++j) {
+        AxisGroup group{sublist(rest.from, 0, i), sublist(rest.to, 0, j)};
+        if (product(at_axes(from, group.from)) == product(at_axes(to, group.to))) return group;
+      }
+    }
+    return rest;
+  };
+  while (!rest.from.empty() || !rest.to.empty()) {
+    const AxisGroup& group = groups.emplace_back(first_group());
+    rest = {sublist(rest.from, group.from.size()), sublist(rest.to, group.to.size())};
+  }
+  return groups;
+}
+
+}  // namespace netkiln

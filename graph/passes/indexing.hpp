@@ -1,0 +1,33 @@
+#pragma once
+
+#include "graph/build/tensor_ops.hpp"
+
+// Questions about index formulas that several passes ask.
+
+namespace netkiln {
+
+/// Whether a Map of this shape reads, with `load`, the element at its own row-major position.
+bool reads_same_position(const Expr& load, const Shape& shape);
+
+/// The position that padding clamps: `position` without its outer minima and maxima against sizes.
+Expr without_clamps(Expr position);
+
+/// Axes of two shapes that hold the same elements. Axes of size 1 are in no group.
+struct AxisGroup {
+  Axes from, to;
+};
+/// Splits a reshape into the smallest such groups, in order.
+std::vector<AxisGroup> reshape_groups(const Shape& from, const Shape& to);
+
+template <class T>
+std::vector<T> at_axes(const std::vector<T>& list, const Axes& axes) {
+  std::vector<T> picked;
+  picked.reserve(axes.size());
+  for (const size_t axis : axes) picked.push_back(list[axis]);
+  return picked;
+}
+
+/// The axes whose size isn't 1.
+Axes spanning_axes(const Shape& shape);
+
+}  // namespace netkiln

@@ -1,0 +1,68 @@
+#include <algorithm>
+
+#include "graph/build/rewriter.hpp"
+#include "graph/passes/indexing.hpp"
+#include "graph/passes/passes.hpp"
+
+namespace netkiln {
+namespace {
+
+/// The bias, if the node is a MatMul by a constant matrix that adds at most that.
+std::optional<Tensor> bias_of(const Node& node) {
+  if (node.as<MatMul>() == nullptr) return std::nullopt;
+  const Value weights = node.operands[1];
+  if (!weights->constant || weights->rank() != 2 || !is_float(weights->type)) return std::nullopt;
+  const Ints dims{weights->shape[1].value()};
+  if (!node.formula) return Tensor(weights->type, dims);
+  const Exprs& terms = node.formula->operands;
+  const bool adds_bias = node.formula->op == Op::Add && terms[0]->op == Op::Argument && terms[1]->op == Op::Load &&
+                         terms[1]->source->constant &&
+                         epilogue_access(terms[1], node.output()->shape) == Access::PerColumn;
+  return adds_bias ? std::optional(terms[1]->source->constant->reshaped(dims)) : std::nullopt;
+}
+
+/// A Map, such as the transpose into heads, reads a slice for free. Any other reader would need it copied out.
+bool is_read_by_a_map(Value x, const Uses& uses) {
+  const Node* reader = uses.only_reader(x);
+  if (reader != nullptr && reader->as<Reshape>() != nullptr) reader = uses.only_reader(reader->output());
+  return reader != nullptr && reader->as<Map>() != nullptr;
+}
+
+Values merge(Rewriter& b, const Node& node) {
+  constexpr size_t kMostReaders = 16;
+  if (node.as<MatMul>() == nullptr) return {};
+  const Node* old = node.output()->producer;
+  std::vector<const Node*> siblings = b.old_uses().readers(old->operands[0]);
+  if (siblings.size() > kMostReaders) return {};
+  std::erase_if(siblings, [&](const Node* sibling) {
+    return !bias_of(*sibling) || sibling->operands[0] != old->operands[0] ||
+           !is_read_by_a_map(sibling->output(), b.old_uses());
+  });
+  if (siblings.size() < 2 || std::ranges::count(siblings, old) == 0) return {};
+
+  // Each sibling builds the same product, and the Builder keeps one.
+  Values weights;
+  Values biases;
+  Dim columns = 0;
+  Dim start = 0;
+  for (const Node* sibling : siblings) {
+    if (sibling == old) start = columns;
+    columns += sibling->output()->shape.back();
+    weights.push_back(b.constant(sibling->operands[1]->constant.value()));
+    biases.push_back(b.constant(bias_of(*sibling).value()));
+    b.absorb(*sibling);
+  }
+  const DType type = node.output()->type;
+  Shape shape = node.output()->shape;
+  shape.back() = columns;
+  const Expr epilogue = argument(0, type) + broadcast_element(b.concat(biases, 0), shape);
+  const Value merged = b.add(MatMul{}, {node.operands[0], b.concat(weights, 1)}, epilogue, {{type, shape}})[0];
+  b.set_origins(old->origins);
+  return {slice(b, merged, shape.size() - 1, start, node.output()->shape.back())};
+}
+
+}  // namespace
+
+Graph merge_products(const Graph& graph) { return Rewriter::run(graph, merge); }
+
+}  // namespace netkiln
