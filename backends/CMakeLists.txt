@@ -1,1 +1,1 @@
-netkiln_layer(netkiln_common common netkiln_build nlohmann_json::nlohmann_json)
+netkiln_layer(netkiln_common common netkiln_passes nlohmann_json::nlohmann_json)

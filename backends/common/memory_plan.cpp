@@ -1,0 +1,141 @@
+#include "backends/common/memory_plan.hpp"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <optional>
+#include <set>
+
+#include "backends/common/shape_program.hpp"
+
+namespace netkiln {
+namespace {
+
+std::vector<size_t> largest_first(const Ints& sizes) {
+  std::vector<size_t> order(sizes.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater{}, [&](size_t k) { return sizes[k]; });
+  return order;
+}
+
+/// Finds the buffers whose lifetimes meet a given one's without looking at all of them: each is listed under the
+/// periods of time that it touches.
+class Timeline {
+ public:
+  void add(size_t buffer, const Lifetime& lifetime) {
+    for (size_t period = lifetime.first / kPeriod; period <= lifetime.last / kPeriod; ++period)
+      periods_[period].push_back(buffer);
+  }
+
+  std::vector<size_t> meeting(const Lifetime& lifetime, const std::vector<Lifetime>& buffers) {
+    std::vector<size_t> found;
+    for (size_t period = lifetime.first / kPeriod; period <= lifetime.last / kPeriod; ++period) {
+      for (const size_t other : periods_[period]) {
+        const size_t both_from = std::max(lifetime.first, buffers[other].first);
+        if (both_from / kPeriod == period && both_from <= std::min(lifetime.last, buffers[other].last))
+          found.push_back(other);
+      }
+    }
+    return found;
+  }
+
+ private:
+  static constexpr size_t kPeriod = 64;
+  std::map<size_t, std::vector<size_t>> periods_;
+};
+
+Ints place_static(const std::vector<Lifetime>& buffers, const Ints& sizes) {
+  // Past this many neighbours, searching their gaps would make a huge graph's conversion quadratic.
+  constexpr size_t kMostNeighbours = 512;
+  Ints offsets(buffers.size());
+  Timeline placed;
+  int64_t top = 0;
+  size_t crowded = 0;
+  for (const size_t buffer : largest_first(sizes)) {
+    if (sizes[buffer] == 0) continue;
+    offsets[buffer] = top;
+    if (crowded < kMostNeighbours) {
+      std::vector<size_t> neighbours = placed.meeting(buffers[buffer], buffers);
+      crowded += neighbours.size() > kMostNeighbours ? 1 : 0;
+      std::ranges::sort(neighbours, {}, [&](size_t other) { return offsets[other]; });
+      int64_t free_from = 0;
+      std::optional<std::pair<int64_t, int64_t>> best;  // Size and offset.
+      for (const size_t other : neighbours) {
+        const std::pair gap{offsets[other] - free_from, free_from};
+        if (gap.first >= sizes[buffer] && (!best || gap < *best)) best = gap;
+        free_from = std::max(free_from, offsets[other] + sizes[other]);
+      }
+      offsets[buffer] = best ? best->second : free_from;
+      placed.add(buffer, buffers[buffer]);
+    }
+    top = std::max(top, offsets[buffer] + sizes[buffer]);
+  }
+  return offsets;
+}
+
+}  // namespace
+
+std::vector<Slot> assign_slots(const std::vector<Lifetime>& buffers) {
+  // In order of time, each buffer takes the free slot that fits it best, or else the largest.
+  std::vector<size_t> order(buffers.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](size_t k) { return std::pair(buffers[k].epoch, buffers[k].first); });
+  std::vector<Slot> slots;
+  Ints slot_sizes;
+  std::set<std::pair<int64_t, size_t>> free;  // By size.
+  std::set<std::pair<size_t, size_t>> busy;   // By the end of the lifetime.
+  std::set<std::pair<size_t, size_t>> held;   // A slot, and the hash of a size that it covers.
+  std::optional<size_t> epoch;
+  for (const size_t buffer : order) {
+    const Lifetime& lifetime = buffers[buffer];
+    if (std::exchange(epoch, lifetime.epoch) != lifetime.epoch) {
+      free.clear();
+      busy.clear();
+    }
+    for (; !busy.empty() && busy.begin()->first < lifetime.first; busy.erase(busy.begin())) {
+      free.emplace(slot_sizes[busy.begin()->second], busy.begin()->second);
+    }
+    const int64_t size = typical(lifetime.bytes);
+    if (free.empty()) {
+      free.emplace(size, slots.size());
+      slots.push_back({{}, lifetime.bytes});
+      slot_sizes.push_back(size);
+    }
+    auto choice = free.lower_bound({size, 0});
+    const size_t slot = free.extract(choice == free.end() ? --choice : choice).value().second;
+    const auto same_size = [&](size_t other) { return buffers[other].bytes == lifetime.bytes; };
+    const bool covered =
+        !held.emplace(slot, lifetime.bytes.hash()).second && std::ranges::any_of(slots[slot].buffers, same_size);
+    if (!covered) slots[slot].bytes = max(slots[slot].bytes, lifetime.bytes);
+    slots[slot].buffers.push_back(buffer);
+    slot_sizes[slot] = std::max(slot_sizes[slot], size);
+    busy.emplace(lifetime.last, slot);
+  }
+  return slots;
+}
+
+MemoryPlan plan_memory(const std::vector<Lifetime>& buffers) {
+  Ints static_sizes;
+  std::vector<Lifetime> dynamic;
+  std::vector<size_t> dynamic_buffers;
+  for (const Lifetime& buffer : buffers) {
+    if (!buffer.bytes.is_constant()) {
+      dynamic.push_back(buffer);
+      dynamic_buffers.push_back(static_sizes.size());
+    }
+    static_sizes.push_back(buffer.bytes.is_constant() ? round_up(buffer.bytes, kAlignment).value() : 0);
+  }
+  const Ints offsets = place_static(buffers, static_sizes);
+  int64_t static_end = 0;
+  for (size_t k = 0; k < buffers.size(); ++k) static_end = std::max(static_end, offsets[k] + static_sizes[k]);
+
+  MemoryPlan plan{to_shape(offsets), {static_end}};
+  for (const Slot& slot : assign_slots(dynamic)) {
+    plan.ends.resize(dynamic[slot.buffers[0]].epoch + 1, Dim(plan.ends.back()));
+    for (const size_t buffer : slot.buffers) plan.offsets[dynamic_buffers[buffer]] = plan.ends.back();
+    plan.ends.back() += round_up(max(slot.bytes, 0), kAlignment);
+  }
+  return plan;
+}
+
+}  // namespace netkiln

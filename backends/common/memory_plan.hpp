@@ -1,0 +1,37 @@
+#pragma once
+
+#include <vector>
+
+#include "graph/ir/dim.hpp"
+
+namespace netkiln {
+
+inline constexpr int64_t kAlignment = 16;
+
+struct Lifetime {
+  Dim bytes;
+  size_t first, last;  ///< Both included.
+  /// How many nodes that bind symbols come before it. Its size is known only from then on.
+  size_t epoch = 0;
+};
+
+/// Buffers that are never live together, and take turns in one piece of memory or one GPU object.
+struct Slot {
+  std::vector<size_t> buffers;
+  Dim bytes;  ///< The largest one's.
+};
+
+/// Chosen at conversion, sized at run time. Buffers of different epochs get different slots.
+std::vector<Slot> assign_slots(const std::vector<Lifetime>& buffers);
+
+struct MemoryPlan {
+  std::vector<Dim> offsets;  ///< For each buffer, a multiple of kAlignment from the start.
+  std::vector<Dim> ends;     ///< For each epoch, the bytes in use up to and including it.
+  const Dim& end(size_t epoch) const { return ends[std::min(epoch, ends.size() - 1)]; }
+};
+
+/// Places buffers in one address space so that those that are live together don't overlap. Static ones come first,
+/// largest first into the best gap. Dynamic ones follow, in slots.
+MemoryPlan plan_memory(const std::vector<Lifetime>& buffers);
+
+}  // namespace netkiln

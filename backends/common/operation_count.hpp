@@ -1,0 +1,11 @@
+#pragma once
+
+#include "graph/ir/graph.hpp"
+
+namespace netkiln {
+
+/// Roughly how much arithmetic a primitive does, a multiply-add counting as two. A Call states its own, as the size
+/// `operations`.
+Dim operation_count(const Node& node);
+
+}  // namespace netkiln
