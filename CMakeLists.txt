@@ -21,6 +21,7 @@ find_package(nlohmann_json REQUIRED)
 
 add_subdirectory(graph)
 add_subdirectory(backends)
+add_subdirectory(runtime-js)
 add_subdirectory(cli)
 if(BUILD_TESTING)
   enable_testing()

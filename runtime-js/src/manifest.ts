@@ -1,18 +1,6 @@
 // What the converter tells the runtime. It is embedded in index.js, and is internal: both sides change together.
 
-export type TensorType =
-  | 'float32'
-  | 'float16'
-  | 'float64'
-  | 'int8'
-  | 'int16'
-  | 'int32'
-  | 'int64'
-  | 'uint8'
-  | 'uint16'
-  | 'uint32'
-  | 'uint64'
-  | 'bool';
+import type { TensorType } from '../types/index.d.ts';
 
 /** A number known at conversion, or a register of the shape program. */
 export type Size = number | readonly [register: number];

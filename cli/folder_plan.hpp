@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cli/folder.hpp"
+
+// How a converted folder describes its model.
+
+namespace netkiln {
+
+/// JSON on one line. Bytes that are not UTF-8 become U+FFFD.
+std::string json_text(const Json& value, bool ascii_only = false);
+
+/// `{ name, type, shape }` for each port. Refuses names that JavaScript could not tell apart.
+Json declarations(const std::vector<FolderPort>& ports);
+/// The same for inputs bound by --constant, with `data`.
+Json bound_declarations(const std::vector<NamedTensor>& inputs);
+
+/// The text of model.json, with one line for each port, step and tensor.
+std::string readable_plan(const FolderContent& content, const std::vector<std::string>& files);
+
+}  // namespace netkiln

@@ -1,0 +1,41 @@
+// What a back end gives the shared runtime, and what it gets. To add one, list it in index.ts and CMakeLists.txt.
+
+import type { ErrorCode, LoadOptions, ProfileEntry } from '../types/index.d.ts';
+import type { Download } from './download.ts';
+import type { Plan } from './manifest.ts';
+import type { Value } from './tensor.ts';
+
+interface RunnerBase {
+  readonly threads?: number;
+  /** Undefined unless the plan has labels. */
+  profile(): ProfileEntry[] | undefined;
+  /** Called once, when no run is in progress. */
+  release(): void | Promise<void>;
+}
+
+/** Feeds are checked and in the order of the inputs. The results, one for each output, are valid until the next run. */
+export interface SyncRunner extends RunnerBase {
+  /** It must not keep the feeds, which are the caller's arrays. */
+  runSync(feeds: readonly Value[]): readonly Value[];
+}
+
+export interface AsyncRunner extends RunnerBase {
+  /** Calls never overlap, and the feeds are copies. If `wanted` lists positions, other results may be left out. */
+  run(feeds: readonly Value[], wanted?: readonly number[]): Promise<readonly Value[]>;
+}
+
+export type Runner = SyncRunner | AsyncRunner;
+
+export interface Loading {
+  readonly options: LoadOptions;
+  readonly download: Download;
+  /** Records that a preferred choice was passed over. */
+  note(code: ErrorCode, message: string): void;
+}
+
+export interface Backend<P extends Plan = Plan> {
+  /** The files that prefetch() gets. */
+  files(plan: P, options: LoadOptions): string[];
+  /** If it can't run here, it frees what it made and rejects, at best before it downloads. The next one is tried. */
+  start(plan: P, loading: Loading): Promise<Runner>;
+}

@@ -1,0 +1,141 @@
+import type { ErrorCode, LoadOptions, ModelError, Prefetched } from '../types/index.d.ts';
+import { explained, Failure, fail } from './errors.ts';
+import type { Manifest, Plan } from './manifest.ts';
+import { type Chunks, decodeBase64, isAddress, open, type Source } from './source.ts';
+
+/** What the converter writes at the top of index.js. */
+export interface Folder {
+  readonly manifest: Manifest;
+  /** For each file, its URL or, with --inline, its bytes in base64. */
+  readonly assets: Readonly<Record<string, () => URL | string>>;
+}
+
+/** The inside of a Prefetched. Only workerd.js puts compiled modules in one: they can't be posted everywhere. */
+export interface Stock extends Prefetched {
+  readonly files: Readonly<Record<string, Source | WebAssembly.Module>>;
+}
+
+const WASM_MAGIC = 0x6d736100;
+export const OTHER_CONVERSION =
+  'is not from the same conversion as index.js. Deploy the whole folder, and check caches';
+const BUNDLER_HINT = 'a bundler may have left it behind (for Vite, list the package in optimizeDeps.exclude)';
+
+export const aborted = (signal: AbortSignal): ModelError =>
+  Object.assign(new Failure('ABORTED', 'Loading was aborted', signal.reason), { name: 'AbortError' });
+
+/** What is wrong with a file that should fill `bytes` and start with `mark`, and of which `length` bytes came. */
+function diagnose(bytes: Uint8Array, length: number, mark: number): [ErrorCode, string] | undefined {
+  const head = bytes.slice(0, Math.min(length, 64));
+  const marked = head.subarray(0, 4).every((byte, i) => byte === ((mark >>> (8 * i)) & 0xff));
+  if (marked && length === bytes.length) return undefined;
+  if (!marked && /^(\xef\xbb\xbf)?\s*</.test(String.fromCharCode(...head))) {
+    return ['FILE_IS_HTML', `is an HTML page. The server lacks the file, or ${BUNDLER_HINT}`];
+  }
+  // Every module has the same mark, so a short one may be another conversion's, and whole.
+  const isWholeModule = mark === WASM_MAGIC && length > 64 && WebAssembly.validate(bytes.slice(0, length));
+  if (!marked || length > bytes.length || isWholeModule) return ['FILE_MISMATCH', OTHER_CONVERSION];
+  return ['FILE_CUT_OFF', `was cut off after ${length} of ${bytes.length} bytes`];
+}
+
+/** Gets and checks the files of one back end. */
+export class Download {
+  readonly #folder: Folder;
+  readonly #plan: Plan;
+  readonly #options: LoadOptions;
+  readonly #stock?: Stock['files'];
+  readonly #streams = new Set<Chunks>();
+  #closed = false;
+  #loaded = 0;
+  #total = 0;
+
+  constructor(folder: Folder, plan: Plan, options: LoadOptions) {
+    this.#folder = folder;
+    this.#plan = plan;
+    this.#options = options;
+    this.#stock = (options.prefetched as Stock | undefined)?.files;
+  }
+
+  /** Whether to choose this file where there is a choice: with `prefetched`, nothing else should be needed. */
+  offers(name: string): boolean {
+    return !this.#stock || name in this.#stock;
+  }
+
+  size(name: string): number {
+    return this.#folder.manifest.files[name];
+  }
+
+  /** Settles like `work`, or rejects as soon as the load is aborted. */
+  unlessAborted<T>(work: Promise<T>): Promise<T> {
+    const { signal } = this.#options;
+    if (!signal) return work;
+    return new Promise((resolve, reject) => {
+      const abort = (): void => reject(aborted(signal));
+      if (signal.aborted) abort();
+      signal.addEventListener('abort', abort);
+      work.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort));
+    });
+  }
+
+  /** Streams a file into `bytes`, which has its size. Start all files at once, so that progress has its true total. */
+  read(name: string, bytes: Uint8Array = new Uint8Array(this.size(name))): Promise<Uint8Array> {
+    this.#total += bytes.length;
+    return this.unlessAborted(this.#stream(name, bytes));
+  }
+
+  /** Like read(), but a module that the host has compiled stays as it is. */
+  async content(name: string): Promise<Uint8Array | WebAssembly.Module> {
+    const stocked = this.#stock?.[name];
+    return stocked && stocked instanceof WebAssembly.Module ? stocked : this.read(name);
+  }
+
+  /** Stops whatever is still arriving. */
+  close(): void {
+    this.#closed = true;
+    for (const chunks of this.#streams) chunks.cancel().catch(() => {});
+  }
+
+  #locate(name: string): Source {
+    const given = (name === 'weights.bin' && this.#options.weights) || this.#stock?.[name];
+    if (given) return given as Source;
+    const asset = this.#folder.assets[name]();
+    // The suffix only speaks to Vite. Servers, caches and a replacement fetch should see the plain name.
+    return typeof asset === 'string' ? decodeBase64(asset, this.size(name)) : asset.href.replace(/\?no-inline$/, '');
+  }
+
+  async #stream(name: string, bytes: Uint8Array): Promise<Uint8Array> {
+    let label = name;
+    let chunks: Chunks;
+    try {
+      const source = this.#locate(name);
+      if (isAddress(source)) label += ` (${`${source}`.slice(0, 200)})`;
+      chunks = await open(source, this.#options);
+    } catch (error) {
+      throw openFailed(label, error);
+    }
+    this.#streams.add(chunks);
+    if (this.#closed) this.close();
+
+    let length = 0;
+    while (length <= bytes.length && !this.#closed) {
+      const { value } = await chunks.read().catch((error: { syscall?: string }) => {
+        // A file on disk is opened by its first read.
+        if (error?.syscall) throw openFailed(label, error);
+        fail('FILE_CUT_OFF', `${label} was cut off after ${length} of ${bytes.length} bytes`, error);
+      });
+      if (!value) break;
+      const part = value.subarray(0, bytes.length - length);
+      bytes.set(part, length);
+      length += value.length;
+      this.#loaded += part.length;
+      this.#options.onProgress?.({ loaded: this.#loaded, total: this.#total });
+    }
+    const problem = diagnose(bytes, length, name.endsWith('.wasm') ? WASM_MAGIC : this.#plan.id);
+    return problem ? fail(problem[0], `${label} ${problem[1]}`) : bytes;
+  }
+}
+
+function openFailed(label: string, cause: unknown): ModelError {
+  const error = explained(cause, 'DOWNLOAD_FAILED', `Could not get ${label}`);
+  if (/status 404|ENOENT/.test(error.message)) error.message += `. If the folder has it, ${BUNDLER_HINT}`;
+  return error;
+}

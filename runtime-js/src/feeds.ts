@@ -1,0 +1,129 @@
+import type { Feed, Feeds, TensorType } from '../types/index.d.ts';
+import { fail, quote, shapeText } from './errors.ts';
+import { fromHalf, toHalf } from './half.ts';
+import type { BoundInput, Declaration, Manifest } from './manifest.ts';
+import { type Elements, elementCount, holds, reuse, type Value } from './tensor.ts';
+
+/** One input, with the value that it was last fed. */
+interface Slot<D extends Declaration = Declaration> extends Value {
+  readonly input: D;
+  /** Where elements of another type are converted. */
+  spare?: Elements;
+}
+
+const scalarDims: readonly number[] = [];
+
+function refuse({ name, type, shape }: Declaration, problem: string): never {
+  fail('BAD_FEED', `Input ${quote(name)} (${type} ${shapeText(shape)}) ${problem}`);
+}
+
+function checkedDims(input: Declaration, dims: Feed['dims']): readonly number[] {
+  const { shape } = input;
+  if (dims == null) {
+    for (const size of shape) if (typeof size === 'string') refuse(input, 'is dynamic, so its feed needs dims');
+    return shape as number[];
+  }
+  if (!Array.isArray(dims)) refuse(input, 'needs dims that are an array');
+  if (shape.length === 0 && dims.length === 1 && dims[0] === 1) return scalarDims;
+  let fits = dims.length === shape.length;
+  for (let axis = 0; fits && axis < dims.length; axis++) {
+    const size = dims[axis];
+    fits =
+      typeof shape[axis] === 'string' ? Number.isInteger(size) && size >= 0 && size < 2 ** 31 : size === shape[axis];
+  }
+  return fits ? dims : refuse(input, `was given dims ${shapeText(dims)}`);
+}
+
+/** Stores one element, and tells whether it fits the type. */
+function store(target: Elements, index: number, element: unknown, type: TensorType): boolean {
+  const value = type === 'bool' && typeof element === 'boolean' ? Number(element) : element;
+  if (typeof value !== 'number' && typeof value !== 'bigint') return false;
+  const number = Number(value);
+  if (type.startsWith('float')) {
+    target[index] = type === 'float16' ? fromHalf(toHalf(number)) : number;
+    return Number.isFinite(target[index]) || !Number.isFinite(number);
+  }
+  if (!Number.isInteger(number)) return false;
+  const exact = type.endsWith('64') ? BigInt(value) : number;
+  target[index] = exact;
+  return target[index] === exact && (type !== 'bool' || number <= 1);
+}
+
+/** The elements in the computed type, without a copy if they already are. */
+function checkedData(slot: Slot, data: Feed['data']): Elements {
+  const { type } = slot.input;
+  const native = holds(data, type);
+  if (native && type !== 'float16' && type !== 'bool') return data;
+  const target = reuse(slot.spare, type === 'float16' ? 'float32' : type, data.length);
+  slot.spare = target;
+  if (native && type === 'float16') {
+    for (let i = 0; i < data.length; i++) target[i] = fromHalf(data[i] as number);
+  } else {
+    for (let i = 0; i < data.length; i++) {
+      if (!store(target, i, data[i], type))
+        refuse(slot.input, `can't hold the ${typeof data[i]} ${data[i]} at index ${i}`);
+    }
+  }
+  return target;
+}
+
+function fill(slot: Slot, feeds: Feeds): void {
+  const { input } = slot;
+  const feed = feeds[input.name];
+  const data = feed?.data;
+  if (typeof data !== 'object' || typeof data?.length !== 'number') {
+    refuse(input, Object.hasOwn(feeds, input.name) ? 'needs a tensor: { type, data, dims }' : 'is missing');
+  }
+  if (feed.type != null && feed.type !== input.type) refuse(input, `was given type ${feed.type}`);
+  slot.dims = checkedDims(input, feed.dims);
+  const count = elementCount(slot.dims);
+  if (data.length !== count)
+    refuse(input, `needs ${count} elements for ${shapeText(slot.dims)}, but has ${data.length}`);
+  slot.data = checkedData(slot, data);
+}
+
+function checkBound(slot: Slot<BoundInput>, feeds: Feeds): void {
+  fill(slot, feeds);
+  // As text, NaN equals NaN and a bigint equals its digits.
+  if (slot.input.data.some((element, i) => `${element}` !== `${slot.data[i]}`)) {
+    refuse(slot.input, 'was fixed by --constant to another value');
+  }
+}
+
+/** Returns a function that checks feeds and gives them in the inputs' order, valid until its next call. */
+export function feedReader({ inputs, bound }: Manifest): (feeds: Feeds) => readonly Value[] {
+  const slotFor = <D extends Declaration>(input: D): Slot<D> => ({ input, data: new Uint8Array(), dims: scalarDims });
+  const slots = inputs.map(slotFor);
+  const boundSlots = new Map(bound.map((input) => [input.name, slotFor(input)]));
+  const names = new Set(inputs.map(({ name }) => name));
+
+  type Axis = { slot: Slot; axis: number };
+  const firstUses = new Map<string, Axis>();
+  const repeats: (Axis & { first: Axis })[] = [];
+  for (const slot of slots) {
+    slot.input.shape.forEach((size, axis) => {
+      if (typeof size === 'number') return;
+      const first = firstUses.get(size);
+      if (first) repeats.push({ slot, axis, first });
+      else firstUses.set(size, { slot, axis });
+    });
+  }
+
+  return (feeds) => {
+    if (typeof feeds !== 'object' || !feeds) fail('BAD_FEED', 'The feeds must be an object of tensors by input name');
+    for (const name in feeds) {
+      if (names.has(name)) continue;
+      const slot = boundSlots.get(name);
+      if (!slot) fail('BAD_FEED', `There is no input ${quote(name)}. The inputs are ${quote([...names])}`);
+      checkBound(slot, feeds);
+    }
+    for (const slot of slots) fill(slot, feeds);
+    for (const { slot, axis, first } of repeats) {
+      const expected = first.slot.dims[first.axis];
+      if (slot.dims[axis] === expected) continue;
+      const source = `${slot.input.shape[axis]} is ${expected} in ${quote(first.slot.input.name)}`;
+      refuse(slot.input, `was given dims ${shapeText(slot.dims)}, but ${source}`);
+    }
+    return slots;
+  };
+}

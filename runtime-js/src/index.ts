@@ -1,0 +1,25 @@
+// The entry of index.js. It is bundled once for each set of parts, and importing it touches no host global.
+
+import type { LoadOptions, Model, Prefetched } from '../types/index.d.ts';
+import type { Folder } from './download.ts';
+import { type Backends, loadModel, prefetchModel } from './load.ts';
+import { wasmBackend } from './wasm/backend.ts';
+import { controlFlow } from './wasm/control.ts';
+import { threadPool } from './wasm/pool.ts';
+
+/** Defined by the converter, above the bundle. */
+declare const FOLDER: Folder;
+/** Replaced by true or false when bundling, which drops the other parts' code. */
+declare const WITH_WASM: boolean;
+declare const WITH_THREADS: boolean;
+declare const WITH_CONTROL: boolean;
+
+const backends: Backends = {
+  wasm: WITH_WASM
+    ? wasmBackend({ startPool: WITH_THREADS ? threadPool : undefined, control: WITH_CONTROL ? controlFlow : undefined })
+    : undefined,
+};
+
+export const load = (options?: LoadOptions): Promise<Model> => loadModel(FOLDER, backends, { ...options });
+
+export const prefetch = (options?: LoadOptions): Promise<Prefetched> => prefetchModel(FOLDER, backends, { ...options });

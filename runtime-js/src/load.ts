@@ -1,0 +1,77 @@
+import type { BackendName, LoadOptions, Model, ModelError, Note } from '../types/index.d.ts';
+import type { Backend } from './backend.ts';
+import { aborted, Download, type Folder, type Stock } from './download.ts';
+import { explained, fail, quote } from './errors.ts';
+import type { Plan } from './manifest.ts';
+import { createModel } from './model.ts';
+
+export type Backends = { readonly [Name in BackendName]?: Backend };
+
+/** Checks the options, and gives the back ends to try. */
+function candidates({ manifest }: Folder, { backend, threads = 1, prefetched, signal }: LoadOptions): BackendName[] {
+  const names = [backend ?? prefetched?.backend ?? Object.keys(manifest.backends)].flat();
+  if (!names.length || !names.every((name) => ['wasm', 'webgl', 'webgpu'].includes(name))) {
+    fail('BAD_OPTION', `backend must be "wasm", "webgl", "webgpu" or a list of them, not ${quote(backend)}`);
+  }
+  if (!Number.isInteger(threads) || threads < 1)
+    fail('BAD_OPTION', `threads must be a whole number from 1, not ${threads}`);
+  if (prefetched && !(prefetched as Stock).files)
+    fail('BAD_OPTION', 'prefetched must be the awaited result of prefetch()');
+  if (signal?.aborted) throw aborted(signal);
+  return names as BackendName[];
+}
+
+/** Runs `work` on one back end, and leaves no download running. */
+async function attempt<T>(
+  folder: Folder,
+  backends: Backends,
+  name: BackendName,
+  options: LoadOptions,
+  work: (backend: Backend, plan: Plan, download: Download) => Promise<T>,
+): Promise<T> {
+  const backend = backends[name];
+  const plan = (folder.manifest.backends as Record<string, Plan>)[name];
+  if (!backend) fail('NOT_CONVERTED', `The model was converted without --backend ${name}`);
+  const download = new Download(folder, plan, options);
+  try {
+    return await work(backend, plan, download);
+  } catch (error) {
+    throw options.signal?.aborted
+      ? aborted(options.signal)
+      : explained(error, 'UNSUPPORTED', `${name} could not start`);
+  } finally {
+    download.close();
+  }
+}
+
+export async function loadModel(folder: Folder, backends: Backends, options: LoadOptions): Promise<Model> {
+  const names = candidates(folder, options);
+  const notes: Note[] = [];
+  const note = (code: Note['code'], message: string): void => void notes.push({ code, message });
+  for (const name of names) {
+    try {
+      return await attempt(folder, backends, name, options, async (backend, plan, download) => {
+        const runner = await backend.start(plan, { options, download, note });
+        if (!options.signal?.aborted) return createModel(folder.manifest, name, runner, notes);
+        await runner.release();
+        throw aborted(options.signal);
+      });
+    } catch (error) {
+      const { code, message } = error as ModelError;
+      if (names.length === 1 || code === 'ABORTED') throw error;
+      note(code, `${name}: ${message}`);
+    }
+  }
+  fail('NO_BACKEND', ['No back end could run the model.', ...notes.map(({ message }) => message)].join('\n'));
+}
+
+/** Gets one back end's files: wasm's if it is allowed, since only that runs wherever the result may be posted. */
+export async function prefetchModel(folder: Folder, backends: Backends, options: LoadOptions): Promise<Stock> {
+  const names = candidates(folder, options);
+  const converted = names.filter((name) => backends[name]);
+  const name = converted.includes('wasm') ? 'wasm' : (converted[0] ?? names[0]);
+  return attempt(folder, backends, name, options, async (backend, plan, download) => {
+    const entries = backend.files(plan, options).map(async (file) => [file, await download.content(file)]);
+    return { backend: name, files: Object.fromEntries(await Promise.all(entries)) };
+  });
+}

@@ -1,0 +1,73 @@
+import type { Feed, Feeds, Results, Tensor } from '../types/index.d.ts';
+import { fail, quote, shapeText } from './errors.ts';
+import { toHalf } from './half.ts';
+import type { Declaration } from './manifest.ts';
+import { arrayOf, copyElements, type Elements, holds, sameDims, type Value } from './tensor.ts';
+
+function write(target: Elements, { type }: Declaration, { data }: Value): Elements {
+  if (type === 'float16') for (let i = 0; i < data.length; i++) target[i] = toHalf(data[i] as number);
+  else copyElements(target, data);
+  return target;
+}
+
+/** A tensor that belongs to the caller. */
+function copyOut(output: Declaration, value: Value): Tensor {
+  const data = write(new arrayOf[output.type](value.data.length), output, value);
+  return { type: output.type, data, dims: value.dims.slice() };
+}
+
+function checkTarget(target: Feed, { name, type }: Declaration, { data, dims }: Value): void {
+  const fits =
+    holds(target?.data, type) &&
+    target.data.length === data.length &&
+    (target.type ?? type) === type &&
+    (!target.dims || sameDims(target.dims, dims) || (dims.length === 0 && target.dims.length === 1));
+  if (!fits) fail('BAD_OPTION', `into[${quote(name)}] must be ${type} ${shapeText(dims)}, in a ${arrayOf[type].name}`);
+}
+
+export interface ResultWriter {
+  /** The positions of the named outputs. */
+  select(names: readonly string[]): number[];
+  /** Copies out the outputs at these positions. */
+  some(values: readonly Value[], positions: readonly number[]): Results;
+  /** Copies out every output, using the tensors in `into` where it has them. */
+  all(values: readonly Value[], into?: Feeds): Results;
+}
+
+export function resultWriter(outputs: readonly Declaration[]): ResultWriter {
+  const positions = new Map(outputs.map(({ name }, position) => [name, position]));
+  const positionOf = (name: string): number =>
+    positions.get(name) ??
+    fail('BAD_OPTION', `There is no output ${quote(name)}. The outputs are ${quote([...positions.keys()])}`);
+  // A copy of this has every name as an own property, so that assigning to "__proto__" is an assignment like any other.
+  const blank = Object.fromEntries(outputs.map(({ name }) => [name, null as unknown as Tensor]));
+
+  return {
+    select(names) {
+      if (!Array.isArray(names) || !names.length)
+        fail('BAD_OPTION', 'outputNames must be an array of one or more names');
+      return names.map(positionOf);
+    },
+    some: (values, wanted) => Object.fromEntries(wanted.map((i) => [outputs[i].name, copyOut(outputs[i], values[i])])),
+    all(values, into) {
+      // Everything is checked first, so that a refusal leaves a state that is fed back in as it was.
+      for (const name in into) {
+        const position = positionOf(name);
+        checkTarget(into[name], outputs[position], values[position]);
+      }
+      const results = { ...blank };
+      for (let i = 0; i < outputs.length; i++) {
+        const output = outputs[i];
+        const { name, type } = output;
+        if (into && Object.hasOwn(into, name)) {
+          const target = into[name] as Tensor;
+          const data = write(target.data, output, values[i]);
+          results[name] = target.type && target.dims ? target : { type, data, dims: values[i].dims.slice() };
+        } else {
+          results[name] = copyOut(output, values[i]);
+        }
+      }
+      return results;
+    },
+  };
+}

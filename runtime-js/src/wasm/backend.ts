@@ -1,0 +1,93 @@
+import type { LoadOptions } from '../../types/index.d.ts';
+import type { Backend, Loading, SyncRunner } from '../backend.ts';
+import { type Download, OTHER_CONVERSION } from '../download.ts';
+import { fail } from '../errors.ts';
+import type { WasmPlan } from '../manifest.ts';
+import type { ControlFlow } from './control.ts';
+import { instantiate, type Kernels, type ThreadSetup } from './kernels.ts';
+import { Machine } from './machine.ts';
+import { createMemory, stackEnd } from './memory.ts';
+import type { Pool, PoolStarter } from './pool.ts';
+
+/** What is bundled only for the models that need it. */
+interface Parts {
+  readonly startPool?: PoolStarter;
+  readonly control?: ControlFlow;
+}
+
+/** A module with one function: three empty vectors, and f32x4.relaxed_madd. */
+// biome-ignore format: one section a line
+const RELAXED_PROBE = [
+  0, 97, 115, 109, 1, 0, 0, 0,
+  1, 5, 1, 96, 0, 1, 123,
+  3, 2, 1, 0,
+  10, 15, 1, 13, 1, 1, 123, 32, 0, 32, 0, 32, 0, 253, 133, 2, 11,
+];
+
+const usesRelaxed = ({ relaxedSimd }: LoadOptions): boolean =>
+  relaxedSimd !== false && WebAssembly.validate(new Uint8Array(RELAXED_PROBE));
+
+async function compile(download: Download, name: string): Promise<WebAssembly.Module> {
+  const content = await download.content(name);
+  if (content instanceof WebAssembly.Module) return content;
+  return WebAssembly.compile(content).catch((error) =>
+    fail('UNSUPPORTED', `Could not compile ${name}. It needs SIMD, and 'wasm-unsafe-eval' in a page's policy`, error),
+  );
+}
+
+async function link(plan: WasmPlan, name: string, setup: ThreadSetup): Promise<Kernels> {
+  const mismatch = (cause?: unknown): never => fail('FILE_MISMATCH', `${name} ${OTHER_CONVERSION}`, cause);
+  const kernels = await instantiate(setup).catch(mismatch);
+  return kernels.id() === (plan.id | 0) ? kernels : mismatch();
+}
+
+/** A function of its own, so that the runner's closures keep nothing of the load alive. */
+function createRunner(plan: WasmPlan, machine: Machine, pool?: Pool): SyncRunner {
+  machine.run([plan.prepare], []);
+  return {
+    threads: pool?.threads,
+    runSync: (feeds) => machine.run(plan.stages, feeds),
+    profile: () => machine.profile(plan.stages),
+    release: () => pool?.stop(),
+  };
+}
+
+async function start(plan: WasmPlan, loading: Loading, { startPool, control }: Parts): Promise<SyncRunner> {
+  const { options, download } = loading;
+  const threaded = (options.threads ?? 1) > 1;
+  if (threaded && !startPool)
+    loading.note('NOT_CONVERTED', 'Using one thread: the model was converted without --threads');
+  const relaxed = usesRelaxed(options);
+  // The workers start while the files arrive.
+  const pool = threaded ? startPool?.(plan, loading) : undefined;
+  try {
+    const suffix = pool ? '-threads.wasm' : '.wasm';
+    const name = (relaxed && download.offers(`relaxed${suffix}`) ? 'relaxed' : 'simd') + suffix;
+    const heap = stackEnd(plan, (pool?.threads ?? 1) - 1);
+    const memory = createMemory(heap + plan.heapBytes, plan.grows, !!pool);
+    const startThreads = async (): Promise<Kernels> => {
+      const module = await compile(download, name);
+      const kernels = await link(plan, name, { module, memory, stack: stackEnd(plan, 0) });
+      if (pool) await download.unlessAborted(pool.serve(module, memory, kernels));
+      return kernels;
+    };
+    const weights = new Uint8Array(memory.buffer, heap + plan.weightsAt, download.size('weights.bin'));
+    const [kernels] = await Promise.all([startThreads(), download.read('weights.bin', weights)]);
+    return createRunner(plan, new Machine(plan, kernels, memory, heap, control), pool);
+  } catch (error) {
+    await pool?.stop();
+    throw error;
+  }
+}
+
+export function wasmBackend(parts: Parts): Backend<WasmPlan> {
+  return {
+    files(plan, options) {
+      // The plain module is small, and leaves load() free to turn relaxed SIMD or threads off.
+      const builds = usesRelaxed(options) ? ['simd', 'relaxed'] : ['simd'];
+      const suffixes = plan.threads && (options.threads ?? 1) > 1 ? ['.wasm', '-threads.wasm'] : ['.wasm'];
+      return [...builds.flatMap((build) => suffixes.map((suffix) => build + suffix)), 'weights.bin'];
+    },
+    start: (plan, loading) => start(plan, loading, parts),
+  };
+}
