@@ -6,8 +6,11 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
 #include <cstring>
 #include <fstream>
+#include <mutex>
+#include <set>
 #include <sstream>
 #include <thread>
 
@@ -17,6 +20,10 @@ namespace netkiln {
 namespace {
 
 namespace fs = std::filesystem;
+
+/// Each leads a process group, so that what it starts can be ended with it.
+std::set<pid_t> running;
+std::mutex running_mutex;
 
 std::vector<char*> pointers_to(std::vector<std::string>& strings) {
   std::vector<char*> pointers;
@@ -43,17 +50,25 @@ pid_t start(Command command, const fs::path& log) {
   posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log.c_str(), O_WRONLY | O_CREAT, 0600);
   posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+  const std::scoped_lock lock(running_mutex);
   pid_t child = 0;
-  const int error = posix_spawnp(&child, program.c_str(), &actions, nullptr, pointers_to(command.arguments).data(),
+  const int error = posix_spawnp(&child, program.c_str(), &actions, &attributes, pointers_to(command.arguments).data(),
                                  pointers_to(environment).data());
   posix_spawn_file_actions_destroy(&actions);
+  posix_spawnattr_destroy(&attributes);
   if (error != 0) refuse("cannot run {}: {}", program, std::strerror(error));
+  running.insert(child);
   return child;
 }
 
 Outcome finish(pid_t child, const fs::path& log) {
   int status = 0;
   while (waitpid(child, &status, 0) < 0) require(errno == EINTR, "lost a child process: {}", std::strerror(errno));
+  const std::scoped_lock lock(running_mutex);
+  running.erase(child);
   return {WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status), read_file(log)};
 }
 
@@ -73,6 +88,12 @@ std::vector<Outcome> run_commands(const std::vector<Command>& commands) {
     }
   }
   return outcomes;
+}
+
+void abandon_commands() {
+  running_mutex.lock();  // For good.
+  for (const pid_t child : running) kill(-child, SIGKILL);
+  for (const pid_t child : running) waitpid(child, nullptr, 0);
 }
 
 std::string read_file(const fs::path& path) {

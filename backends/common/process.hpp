@@ -21,6 +21,8 @@ struct Outcome {
 
 /// Runs the commands, as many at a time as there are cores. Throws Error if a program can't be started.
 std::vector<Outcome> run_commands(const std::vector<Command>& commands);
+/// For another thread that is about to end the program: kills what is running, and lets nothing more start.
+void abandon_commands();
 
 std::string read_file(const std::filesystem::path& path);
 /// Throws Error, with the system's reason, unless everything was written.

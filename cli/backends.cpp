@@ -1,0 +1,36 @@
+#include "cli/backends.hpp"
+
+#include <algorithm>
+
+#include "backends/wasm/wasm.hpp"
+#include "cli/options.hpp"
+#include "cli/tools.hpp"
+#include "graph/ir/error.hpp"
+
+namespace netkiln {
+namespace {
+
+Artifact compile_wasm(Graph graph, const BackendOptions& common, const Options& options) {
+  return wasm::compile(std::move(graph), common,
+                       {.kernels = options.kernels,
+                        .threads = options.threads,
+                        .emscripten = find_emscripten(),
+                        .eigen = find_eigen(options.program)});
+}
+
+}  // namespace
+
+std::span<const Backend> all_backends() {
+  static const std::vector<Backend> backends{
+      {.name = "wasm", .compile = compile_wasm, .lacks = nullptr, .needs_browser = false},
+  };
+  return backends;
+}
+
+const Backend& backend_named(const std::string& name) {
+  const auto backend = std::ranges::find(all_backends(), name, &Backend::name);
+  invariant(backend != all_backends().end(), "the options name a back end that doesn't exist");
+  return *backend;
+}
+
+}  // namespace netkiln

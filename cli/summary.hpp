@@ -1,0 +1,23 @@
+#pragma once
+
+#include "cli/folder.hpp"
+#include "cli/options.hpp"
+#include "cli/output.hpp"
+
+// A summary is made as JSON, and its text is made from that, so that the two always say the same.
+
+namespace netkiln {
+
+/// A number, or the formula of a dynamic size.
+Json describe_size(const Dim& size);
+Json describe_shape(const Shape& shape);
+/// What a file leaves unsaid is null.
+Json describe_ports(const std::vector<ModelFile::Declaration>& ports);
+Json describe_ports(const std::vector<FolderPort>& ports);
+
+Json summarise(const Options& options, const FolderContent& content, const Files& files);
+
+std::string conversion_text(const Json& summary);
+std::string inspection_text(const Json& summary);
+
+}  // namespace netkiln
