@@ -33,3 +33,5 @@ export NETKILN_BIN := $(BUILD)/bin
 
 test-js: $(NODE_MODULES) all browser
 	$(NODE_TEST) $(TESTS)
+
+include bench/bench.mk

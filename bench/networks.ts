@@ -1,0 +1,51 @@
+// Finds the networks to time.
+
+import { execFileSync } from 'node:child_process';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { basename, join, resolve } from 'node:path';
+import { ROOT } from '../tests/support/convert.js';
+import { readCaseFolder } from '../tests/support/test-data.js';
+import type { Tensors } from './protocol.ts';
+
+/** A case, with its first data set. */
+export interface Network {
+  readonly name: string;
+  readonly folder: string;
+  readonly feeds: Tensors;
+  readonly expected: Tensors;
+  readonly toleranceOfMax?: number;
+  readonly multiplyAdds?: number;
+  readonly externalData: readonly string[];
+  readonly hasTwin: boolean;
+}
+
+export function readNetwork(folder: string): Network {
+  const { runs, toleranceOfMax } = readCaseFolder(folder);
+  if (runs.length === 0) throw new Error(`${folder} has no test_data_set_0`);
+  const facts = join(folder, 'data.json');
+  const files = readdirSync(folder);
+  return {
+    name: basename(folder),
+    folder,
+    feeds: runs[0].feeds,
+    expected: runs[0].expected,
+    toleranceOfMax,
+    multiplyAdds: existsSync(facts) ? JSON.parse(readFileSync(facts, 'utf8')).multiply_adds : undefined,
+    externalData: files.filter((file) => /^model\.onnx./.test(file)),
+    hasTwin: files.includes('model.tflite'),
+  };
+}
+
+/** The folders of cases that the Python tools make, which happens now if it hasn't yet. */
+export function cachedCases(set: 'bench' | 'hub', names: readonly string[]): string[] {
+  const root = execFileSync(join(ROOT, 'scripts/models'), [set], { encoding: 'utf8', stdio: ['ignore', 'pipe', 2] });
+  return names.map((name) => join(root.trim(), name));
+}
+
+/** The folder itself if it is a case, or else the cases directly in it. The peers read no JSON graph. */
+export function casesIn(folder: string): string[] {
+  const candidates = ['.', ...readdirSync(folder).sort()].map((name) => resolve(folder, name));
+  const cases = candidates.filter((candidate) => existsSync(join(candidate, 'model.onnx')));
+  if (cases.length === 0) throw new Error(`${folder} holds no case: a folder with model.onnx and test_data_set_0`);
+  return cases;
+}

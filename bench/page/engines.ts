@@ -1,0 +1,77 @@
+// Each engine, loaded and called as its own documentation says. A run starts and ends with arrays in JavaScript.
+
+import type { Tensor as OrtTensor } from 'onnxruntime-web';
+import { FMA_ITERATIONS, type Job, type Tensor, type Tensors } from '../protocol.ts';
+
+export type Run = () => Promise<Tensors>;
+
+async function netkiln({ converted, backend, threads, relaxedSimd, feeds }: Job): Promise<Run> {
+  const { load } = await import(`${converted}/index.js`);
+  const model = await load({ backend, threads, relaxedSimd });
+  if (model.threads !== threads) throw new Error(`ran on ${model.threads} threads: ${JSON.stringify(model.notes)}`);
+  return () => model.run(feeds);
+}
+
+/** The smallest build that has each back end. */
+const ORT_BUILDS = { wasm: 'ort.wasm.bundle.min.mjs', webgl: 'ort.webgl.min.mjs', webgpu: 'ort.webgpu.bundle.min.mjs' };
+
+async function onnxruntimeWeb({ source, externalData, backend, threads, feeds }: Job): Promise<Run> {
+  const build = `/peers/onnxruntime-web/dist/${ORT_BUILDS[backend]}`;
+  const ort: typeof import('onnxruntime-web') = await import(build);
+  ort.env.wasm.numThreads = threads;
+  const session = await ort.InferenceSession.create(`${source}/model.onnx`, {
+    executionProviders: [backend],
+    externalData: externalData.map((path) => ({ path, data: `${source}/${path}` })),
+  });
+  if (ort.env.wasm.numThreads !== threads) throw new Error(`ran on ${ort.env.wasm.numThreads} threads`);
+  const tensors = Object.entries(feeds).map(([name, { type, data, dims }]) => [
+    name,
+    new ort.Tensor(type as OrtTensor.Type, data as OrtTensor.DataType, dims),
+  ]);
+  const ortFeeds = Object.fromEntries(tensors);
+  return () => session.run(ortFeeds) as Promise<Tensors>;
+}
+
+function channelsLast({ data, dims: [batch, channels, height, width] }: Tensor): [Float32Array<ArrayBuffer>, number[]] {
+  const planes = data as Float32Array;
+  const pixels = Float32Array.from(
+    planes,
+    (_, k) => planes[(k % channels) * height * width + Math.floor(k / channels)],
+  );
+  return [pixels, [batch, height, width, channels]];
+}
+
+/** Runs a twin, whose input and output are channels last. Changing the input's layout isn't timed. */
+async function litert({ source, threads, feeds }: Job): Promise<Run> {
+  const build = '/litert.js';
+  const { loadLiteRt, loadAndCompile, Tensor }: typeof import('@litertjs/core') = await import(build);
+  await loadLiteRt('/peers/@litertjs/core/wasm/');
+  const model = await loadAndCompile(`${source}/model.tflite`, {
+    accelerator: 'wasm',
+    cpuOptions: { numThreads: threads },
+  });
+  if (!model.isFullyAccelerated) throw new Error('XNNPACK took only a part of the twin');
+  const [pixels, shape] = channelsLast(feeds.input);
+  // No twin has an output with both channels and pixels, so only the dims need reordering.
+  const [batch, ...others] = model.getOutputDetails()[0].shape;
+  const dims = [batch, ...others.slice(-1), ...others.slice(0, -1)];
+  return async () => {
+    const input = new Tensor(pixels, shape);
+    const [output] = await model.run(input);
+    const data = output.toTypedArray();
+    input.delete();
+    output.delete();
+    return { output: { type: 'float32', dims, data } };
+  };
+}
+
+async function fmaLimit(): Promise<Run> {
+  const { instance } = await WebAssembly.instantiateStreaming(fetch('/fma_limit.wasm'));
+  const spin = instance.exports.spin as (iterations: number, factor: number) => number;
+  return async () => {
+    spin(FMA_ITERATIONS, 0.5);
+    return {};
+  };
+}
+
+export const ENGINES = { netkiln, 'onnxruntime-web': onnxruntimeWeb, litert, 'fma-limit': fmaLimit };

@@ -1,0 +1,27 @@
+// `make bench-docs`: rewrites the tables in docs/performance.md, and the README's chart, from the results file.
+// A suite that has no results keeps the tables that it has.
+
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { chart } from './chart.ts';
+import { readResults } from './results.ts';
+import { tablesOf } from './tables.ts';
+
+const [resultsFile, docs] = process.argv.slice(2);
+const results = readResults(resultsFile);
+if (Object.keys(results).length === 0) {
+  console.error(`${resultsFile} holds no results: run \`make bench\` first`);
+  process.exit(1);
+}
+
+const page = join(docs, 'performance.md');
+let markdown = readFileSync(page, 'utf8');
+for (const [suite, result] of Object.entries(results)) {
+  for (const [name, table] of Object.entries(tablesOf(suite, result))) {
+    const place = new RegExp(`(<!-- table: ${name} -->).*?(<!-- end -->)`, 's');
+    if (!place.test(markdown)) throw new Error(`${page} has no place for the table "${name}"`);
+    markdown = markdown.replace(place, (_, start, end) => `${start}\n\n${table}\n\n${end}`);
+  }
+}
+writeFileSync(page, markdown);
+if (results['one-thread']) writeFileSync(join(docs, 'images/speed.svg'), chart(results['one-thread'].rows));

@@ -1,0 +1,108 @@
+// Times several contestants on one network. Each has a page of its own, and only one is at work at any moment.
+
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Browser, Page } from 'playwright-core';
+import { outputMismatch } from '../tests/support/tensors.js';
+import type { Network } from './networks.ts';
+import type { Contestant, Driver, Job } from './protocol.ts';
+import type { Download, Row } from './results.ts';
+import type { Site } from './site.ts';
+
+declare const driver: Driver;
+
+export interface Rules {
+  /** For each contestant, of warming up and again of timing. A slow network overruns it. */
+  readonly seconds: number;
+  readonly minimumRounds: number;
+  readonly coldStarts: number;
+}
+
+const TURN_MS = 40;
+/** Lets the previous contestant's threads stop spinning. */
+const PAUSE_MS = 5;
+
+class Lane {
+  readonly label: string;
+  readonly job: Job;
+  readonly runMs: number[] = [];
+  readonly firstResultMs: number[] = [];
+  page!: Page;
+  download!: Download;
+
+  constructor(label: string, job: Job) {
+    this.label = label;
+    this.job = job;
+  }
+
+  /** A new page has a process and caches of its own, so nothing is left from an earlier start. */
+  async startCold(browser: Browser, site: Site): Promise<void> {
+    await this.page?.close();
+    this.page = await browser.newPage();
+    await this.page.goto(site.url);
+    site.takeDownload();
+    this.firstResultMs.push(await this.page.evaluate((job) => driver.start(job), this.job));
+    this.download = site.takeDownload();
+  }
+
+  time(milliseconds: number): Promise<number> {
+    return this.page.evaluate((duration) => driver.time(duration), milliseconds);
+  }
+
+  async check({ expected, toleranceOfMax }: Network): Promise<void> {
+    if (this.job.engine === 'fma-limit') return;
+    const difference = outputMismatch(await this.page.evaluate(() => driver.outputs()), expected, toleranceOfMax);
+    if (difference) throw new Error(`wrong output: ${difference}`);
+  }
+}
+
+/** `mounted` is the network's place on the site. A contestant that fails drops out, and the others go on. */
+export async function race(
+  { browser, site }: { browser: Browser; site: Site },
+  network: Network,
+  mounted: string,
+  contestants: Readonly<Record<string, Contestant>>,
+  rules: Rules,
+): Promise<Pick<Row, 'measurements' | 'failures'>> {
+  const { feeds, externalData } = network;
+  const files = { source: `${mounted}/source`, converted: `${mounted}/converted`, externalData };
+  const lanes = new Set(
+    Object.entries(contestants).map(([label, who]) => new Lane(label, { ...who, ...files, feeds })),
+  );
+  const result: Pick<Row, 'measurements' | 'failures'> = { measurements: {}, failures: {} };
+
+  async function inTurn(step: (lane: Lane) => Promise<unknown>): Promise<void> {
+    for (const lane of lanes) {
+      await sleep(PAUSE_MS);
+      await step(lane).catch(async (error: Error) => {
+        result.failures[lane.label] = error.message.split('\n')[0].replace(/^page\.evaluate: (Error: )?/, '');
+        lanes.delete(lane);
+        await lane.page?.close();
+      });
+    }
+  }
+
+  await inTurn((lane) => lane.startCold(browser, site));
+  // Start-up is compared only between netkiln, as it comes, and onnxruntime-web.
+  const restarts = ({ job }: Lane) =>
+    job.engine === 'onnxruntime-web' || (job.engine === 'netkiln' && job.relaxedSimd !== false);
+  for (let start = 1; start < rules.coldStarts; ++start) {
+    await inTurn(async (lane) => restarts(lane) && lane.startCold(browser, site));
+  }
+
+  // V8 optimises a function in the background once it is hot, and uses the result from its next call on.
+  await inTurn((lane) => lane.time(1000 * rules.seconds));
+
+  const end = performance.now() + 1000 * rules.seconds * lanes.size;
+  for (let round = 0; lanes.size > 0 && (round < rules.minimumRounds || performance.now() < end); ++round) {
+    await inTurn(async (lane) => lane.runMs.push(await lane.time(TURN_MS)));
+  }
+
+  await inTurn(async (lane) => {
+    await lane.check(network);
+    const { label, page, runMs, firstResultMs, download } = lane;
+    const resources = await page.evaluate(() => driver.resources());
+    result.measurements[label] = { runMs, firstResultMs, ...download, ...resources };
+    await page.close();
+  });
+  return result;
+}

@@ -1,0 +1,87 @@
+// `make bench`: runs the chosen suites, prints their tables and adds them to the results file.
+
+import { execFileSync } from 'node:child_process';
+import { basename } from 'node:path';
+import { parseArgs } from 'node:util';
+import { launch } from './machine.ts';
+import { type Network, readNetwork } from './networks.ts';
+import { race } from './race.ts';
+import { type Row, readResults, writeResults } from './results.ts';
+import { Site } from './site.ts';
+import { SUITES, type Suite } from './suites.ts';
+import { tablesOf } from './tables.ts';
+
+function usageError(message: string): never {
+  console.error(message);
+  process.exit(2);
+}
+
+const text = { type: 'string', default: '' } as const;
+const { values: options } = parseArgs({
+  options: { results: text, suites: text, networks: text, cases: text, seconds: text },
+});
+const list = (names: string) => names.split(/[\s,]+/).filter(Boolean);
+const suiteNames = options.suites ? list(options.suites) : options.cases ? ['cases'] : Object.keys(SUITES);
+const networkNames = list(options.networks);
+const seconds = Number(options.seconds || 1);
+
+for (const name of suiteNames) {
+  if (!Object.hasOwn(SUITES, name)) usageError(`no suite is called ${name}: try ${Object.keys(SUITES).join(', ')}`);
+}
+if (list(options.suites).includes('cases') && !options.cases) usageError('the suite "cases" needs CASES=DIR');
+if (!(seconds > 0)) usageError(`SECONDS_EACH must be a positive number, not ${options.seconds}`);
+
+function currentCommit(): string {
+  try {
+    return execFileSync('git', ['describe', '--always', '--dirty'], { encoding: 'utf8', stdio: 'pipe' }).trim();
+  } catch {
+    return 'unknown'; // The sources came as an archive.
+  }
+}
+
+const commit = currentCommit();
+const site = await Site.open();
+const { browser, machine } = await launch(site.url);
+
+async function measure(suite: Suite, network: Network): Promise<Row> {
+  const facts = { network: network.name, commit, multiplyAdds: network.multiplyAdds };
+  const mounted = site.mount(network);
+  const conversion = await site.convert(mounted, suite.flags).catch((error: Error) => error);
+  if (conversion instanceof Error) {
+    return { ...facts, measurements: {}, failures: { netkiln: conversion.message.trim().replaceAll(/\s+/g, ' ') } };
+  }
+  const entrants = Object.entries(suite.contestants).filter(([, { engine }]) => engine !== 'litert' || network.hasTwin);
+  const outcome = await race({ browser, site }, network, mounted, Object.fromEntries(entrants), { ...suite, seconds });
+  return { ...facts, conversion, ...outcome };
+}
+
+const results = readResults(options.results);
+const measured: Row[] = [];
+try {
+  for (const name of suiteNames) {
+    const suite = SUITES[name];
+    const folders = suite
+      .folders({ cases: options.cases, softwareGpu: machine.softwareGpu && networkNames.length === 0 })
+      .filter((folder) => networkNames.length === 0 || networkNames.includes(basename(folder)));
+    // Measuring only some networks keeps the suite's other rows.
+    const earlier = networkNames.length > 0 ? (results[name]?.rows ?? []) : [];
+    const rows: Row[] = [];
+    for (const folder of folders) {
+      console.error(`${name}: ${basename(folder)}`);
+      rows.push(await measure(suite, readNetwork(folder)));
+      results[name] = { machine, rows: [...new Map([...earlier, ...rows].map((row) => [row.network, row])).values()] };
+      writeResults(options.results, results);
+    }
+    if (rows.length > 0) console.log(`\n${Object.values(tablesOf(name, { machine, rows })).join('\n\n')}\n`);
+    measured.push(...rows);
+  }
+} finally {
+  await browser.close();
+  await site.close();
+}
+
+const unknown = networkNames.filter((name) => !measured.some((row) => row.network === name));
+if (unknown.length > 0) usageError(`the chosen suites have no network called ${unknown.join(' or ')}`);
+// A peer that can't run a network is a finding. If netkiln can't, that is an error.
+if (measured.some((row) => Object.keys(row.failures).some((label) => label.startsWith('netkiln'))))
+  process.exitCode = 1;
