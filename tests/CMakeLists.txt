@@ -9,3 +9,4 @@ function(netkiln_unit_tests name)
   add_test(NAME ${name} COMMAND test-${name} --gtest_brief=1)
 endfunction()
 
+add_subdirectory(reference)

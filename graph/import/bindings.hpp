@@ -1,0 +1,19 @@
+#pragma once
+
+#include "graph/import/import.hpp"
+#include "graph/import/source.hpp"
+
+namespace netkiln::importer {
+
+/// A model's input, once --shape, --dim and --constant are applied.
+struct BoundInput {
+  std::string name;
+  DType type;
+  Shape shape;
+  std::optional<Tensor> constant;
+};
+
+/// A size that one option fixes is fixed in every input that names the same dimension.
+std::vector<BoundInput> bind_inputs(const std::vector<SourcePort>& inputs, const Bindings& bindings);
+
+}  // namespace netkiln::importer

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <filesystem>
+#include <iosfwd>
+
+#include "graph/ir/tensor.hpp"
+
+// NumPy's .npy format, versions 1 to 3, in either byte order and either axis order.
+
+namespace netkiln::importer {
+
+Tensor read_npy(std::istream& stream);
+Tensor read_npy(const std::filesystem::path& path);
+void write_npy(std::ostream& stream, const Tensor& tensor);
+
+}  // namespace netkiln::importer

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <onnx/onnx_pb.h>
+
+#include <filesystem>
+
+#include "graph/import/functions.hpp"
+
+namespace netkiln::importer {
+
+/// Turns ONNX's messages into plain types. It frees each tensor's bytes in the message as it takes them, so that a
+/// model is never in memory twice.
+class OnnxDecoder {
+ public:
+  explicit OnnxDecoder(std::filesystem::path folder = {}) : folder_(std::move(folder)) {}
+
+  SourceGraph graph(onnx::GraphProto& proto);
+  Function function(onnx::FunctionProto& proto);
+  Attribute attribute(onnx::AttributeProto& proto);
+  std::variant<Tensor, Unsupported> tensor(onnx::TensorProto& proto);
+
+ private:
+  SourceNode node(onnx::NodeProto& proto);
+  std::variant<Tensor, Unsupported> tensor(onnx::SparseTensorProto& proto);
+  Tensor allocate(DType type, const Ints& dims);
+  Tensor external_tensor(const onnx::TensorProto& proto, DType type, const Ints& dims);
+
+  std::filesystem::path folder_;
+  int64_t weight_bytes_ = 0;
+};
+
+/// ONNX's number for a type.
+int onnx_number(DType type);
+/// ONNX's name for the type with a number, such as `float` or `bfloat16`.
+std::string onnx_type_name(int64_t number);
+/// The version of ONNX's own domain in a list of imports, or 0.
+int default_opset(const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdProto>& imports);
+/// SourceNode::op.
+std::string operator_name(const std::string& domain, const std::string& name, const std::string& overload);
+
+}  // namespace netkiln::importer

@@ -1,0 +1,76 @@
+#include "graph/import/operators.hpp"
+
+#include <sstream>
+
+namespace netkiln::importer {
+namespace {
+
+Items inline_body(Context& c) {
+  std::vector<std::optional<DType>> types;
+  for (const Item& input : c.items()) types.push_back(input ? std::optional(input.declared_type()) : std::nullopt);
+  SourceNode call = c.node();
+  call.inputs.resize(types.size());
+  std::erase_if(call.attributes, [](const auto& entry) { return entry.first.starts_with("__"); });
+  const Function function = onnx_function(call, c.scope().opset(), types);
+
+  // The body sees the model's names, so its own start with something that no exporter writes.
+  SourceGraph body{.nodes = expand_call(call, function, "\x1f" + call.op + "/")};
+  for (const std::string& output : call.outputs) body.outputs.push_back({.name = output});
+  return c.scope().lower_body(body, function.opset);
+}
+
+}  // namespace
+
+Operator& OperatorTable::insert(const std::string& name, Operator entry) {
+  const auto [position, is_new] = operators_.emplace(name, std::move(entry));
+  invariant(is_new, "an operator is in the table twice");
+  return position->second;
+}
+
+void OperatorTable::add_function(const std::string& name, OnGpu on_gpu) { add(name, inline_body, on_gpu); }
+
+Items OperatorTable::as_items(const Context& c, const Values& values) {
+  Items items;
+  for (const Value value : values) items.push_back(c.output(items.size(), value));
+  return items;
+}
+
+Schema make_schema(std::string_view inputs, size_t outputs, decltype(Schema::attributes) attributes) {
+  Schema schema{.outputs = std::vector<Schema::Parameter>(outputs),
+                .attributes = std::move(attributes),
+                .repeats_input = inputs.ends_with("...")};
+  std::istringstream words{std::string(inputs)};
+  for (std::string word; words >> word;) {
+    schema.inputs.push_back({.name = word.substr(0, word.find_first_of("?.")), .optional = word.ends_with('?')});
+  }
+  return schema;
+}
+
+const OperatorTable& operator_table() {
+  static const OperatorTable table = [] {
+    OperatorTable all;
+    for (const auto add_family :
+         {add_elementwise, add_activations, add_generators, add_shapes, add_movement, add_gathers, add_reductions,
+          add_normalizations, add_products, add_convolutions, add_pooling, add_resize, add_recurrent}) {
+      add_family(all);
+    }
+    return all;
+  }();
+  return table;
+}
+
+const Schema* schema_of(const std::string& op, int opset) {
+  const auto entry = operator_table().all().find(op);
+  if (entry == operator_table().all().end()) return nullptr;
+  const std::optional<Schema>& own = entry->second.schema;
+  return own ? &*own : onnx_schema(op, opset);
+}
+
+Items lower_operator(Scope& scope, const SourceNode& node, Items inputs) {
+  const Schema* schema = schema_of(node.op, scope.opset());
+  require(schema != nullptr, "the operator is not supported in opset {}", scope.opset());
+  Context context(scope, node, *schema, std::move(inputs));
+  return operator_table().all().at(node.op).lower(context);
+}
+
+}  // namespace netkiln::importer

@@ -1,0 +1,69 @@
+#pragma once
+
+#include "graph/import/context.hpp"
+
+// The table of operators. Each file in ops/ adds a family to it.
+
+namespace netkiln::importer {
+
+/// What a GPU back end makes of an operator. WebAssembly runs all.
+enum class OnGpu : uint8_t {
+  Runs,
+  IfSizesKnown,  ///< Its inputs steer sizes or control flow, which a GPU can't compute in mid-run.
+  Never,
+};
+
+struct Operator {
+  std::function<Items(Context&)> lower;
+  OnGpu on_gpu = OnGpu::Runs;
+  std::optional<Schema> schema;  ///< For an operator that ONNX doesn't define.
+};
+
+class OperatorTable {
+ public:
+  /// `lower` takes a Context, and returns a Value, Values, or Items if it decides the declared types itself.
+  template <class Lower>
+  Operator& add(const std::string& name, Lower lower, OnGpu on_gpu = OnGpu::Runs) {
+    return insert(name, {[lower](Context& c) { return as_items(c, lower(c)); }, on_gpu});
+  }
+  /// An operator that is lowered by inlining the body that ONNX gives it.
+  void add_function(const std::string& name, OnGpu on_gpu = OnGpu::Runs);
+
+  const std::map<std::string, Operator>& all() const { return operators_; }
+
+ private:
+  Operator& insert(const std::string& name, Operator entry);
+  static Items as_items(const Context& c, Value value) { return {c.output(0, value)}; }
+  static Items as_items(const Context& c, const Values& values);
+  static Items as_items(const Context& /*c*/, Items items) { return items; }
+
+  std::map<std::string, Operator> operators_;
+};
+
+/// The schema of an operator that ONNX doesn't define. `inputs` is like "x w b?", where b is optional, or "parts...".
+Schema make_schema(std::string_view inputs, size_t outputs, decltype(Schema::attributes) attributes = {});
+inline Schema::AttributeRule required(Kind kind) { return {kind, true}; }
+inline Schema::AttributeRule optional(Kind kind) { return {kind, false}; }
+inline Schema::AttributeRule by_default(const Attribute& value) { return {kind_of(value), false, value}; }
+
+const OperatorTable& operator_table();
+/// Null if netkiln lacks the operator, or the opset does.
+const Schema* schema_of(const std::string& op, int opset);
+Items lower_operator(Scope& scope, const SourceNode& node, Items inputs);
+
+// The families.
+void add_elementwise(OperatorTable& table);
+void add_activations(OperatorTable& table);
+void add_generators(OperatorTable& table);
+void add_shapes(OperatorTable& table);
+void add_movement(OperatorTable& table);
+void add_gathers(OperatorTable& table);
+void add_reductions(OperatorTable& table);
+void add_normalizations(OperatorTable& table);
+void add_products(OperatorTable& table);
+void add_convolutions(OperatorTable& table);
+void add_pooling(OperatorTable& table);
+void add_resize(OperatorTable& table);
+void add_recurrent(OperatorTable& table);
+
+}  // namespace netkiln::importer

@@ -1,0 +1,150 @@
+#include "graph/import/scope.hpp"
+
+#include "graph/import/errors.hpp"
+#include "graph/import/limits.hpp"
+#include "graph/import/operators.hpp"
+
+namespace netkiln::importer {
+namespace {
+
+constexpr int kAttempts = 16;
+constexpr int64_t kUnrolledNodes = 4096;
+/// Branches and loop bodies are lowered more than once, so nesting them multiplies the work.
+constexpr int64_t kLoweredNodes = 2 * limits::kNodes;
+
+/// The next combination of answers, depth first. False when there is none.
+bool advance(std::vector<bool>& choices) {
+  while (!choices.empty() && choices.back()) choices.pop_back();
+  if (!choices.empty()) choices.back() = true;
+  return !choices.empty();
+}
+
+}  // namespace
+
+Value Item::tensor() const {
+  require(value != nullptr, "expected a tensor, not {}", sequence ? "a sequence" : "a skipped input");
+  return value;
+}
+
+std::pair<Graph, Values> Scope::build(Budget& budget, Scope* parent, int opset, const Body& body) {
+  std::optional<std::string> first_error;
+  std::vector<bool> choices;
+  for (int attempt = 1;; ++attempt) {
+    Work work{.budget = &budget, .choices = choices};
+    Scope scope(work, parent, opset);
+    if (parent != nullptr) {
+      scope.labels_nodes_ = parent->labels_nodes_;
+      work.builder.set_origins(parent->b().origins());
+    }
+    try {
+      body(scope);
+      return {std::move(work.builder).finish(), work.captured};
+    } catch (const Error& error) {
+      if (!first_error) first_error = error.what();
+    }
+    choices = work.choices;
+    if (attempt == kAttempts || !advance(choices)) throw Error(*first_error);
+  }
+}
+
+Graph Scope::build_model(int opset, const Body& body) {
+  Budget budget;
+  return build(budget, nullptr, opset, body).first;
+}
+
+Scope::Built Scope::build_subgraph(const Body& body) {
+  auto [graph, captured] = build(*work_->budget, this, opset_, body);
+  return {std::make_shared<const Graph>(std::move(graph)), captured};
+}
+
+bool Scope::choose() {
+  if (work_->choices_made == work_->choices.size()) work_->choices.push_back(false);
+  return work_->choices[work_->choices_made++];
+}
+
+bool Scope::may_unroll(int64_t nodes) {
+  if (nodes > kUnrolledNodes - work_->budget->unrolled) return false;
+  work_->budget->unrolled += nodes;
+  return true;
+}
+
+Value Scope::capture(Value outer) {
+  Value& copy = work_->copies[outer];
+  if (copy != nullptr) return copy;
+  // What is known stays known inside.
+  if (outer->constant) return copy = b().constant(*outer->constant);
+  if (outer->is_known()) return copy = b().from_elements(outer->shape, outer->type, outer->symbolic);
+  work_->captured.push_back(outer);
+  return copy = b().input("", outer->type, outer->shape);
+}
+
+Item Scope::find(const std::string& name) {
+  if (name.empty()) return {};
+  if (const auto found = names_.find(name); found != names_.end()) {
+    if (const auto* other = std::get_if<Unsupported>(&found->second)) {
+      refuse("'{}' has {}, which is not supported", name, other->what);
+    }
+    return std::get<Item>(found->second);
+  }
+  require(parent_ != nullptr, "'{}' is not defined", name);
+  Item item = parent_->find(name);
+  if (parent_->work_ == work_) return item;
+  if (item.value != nullptr) item.value = capture(item.value);
+  if (item.sequence) {
+    for (Value& element : *item.sequence) element = capture(element);
+  }
+  return item;
+}
+
+void Scope::lower_node(const SourceNode& node) {
+  require(++work_->budget->lowered <= kLoweredNodes,
+          "branches and loops are nested too deeply to work out their shapes");
+  Items inputs;
+  for (const std::string& name : node.inputs) inputs.push_back(find(name));
+  const Items outputs = lower_operator(*this, node, inputs);
+  for (size_t k = 0; k < node.outputs.size(); ++k) {
+    if (node.outputs[k].empty()) continue;
+    require(k < outputs.size() && outputs[k], "its output {} ('{}') is not supported", k, node.outputs[k]);
+    // Bodies that ONNX writes aren't a model's own tensors, and may split axes.
+    const size_t rank = labels_nodes_ && outputs[k].value != nullptr ? outputs[k].value->rank() : 0;
+    require(rank <= limits::kRank, "its result has {} axes, over the limit of {}", rank, limits::kRank);
+    names_[node.outputs[k]] = outputs[k];
+  }
+}
+
+Items Scope::lower_here(const SourceGraph& graph, const Items& inputs) {
+  require(inputs.size() == graph.inputs.size(), "its subgraph has {} inputs, but is given {}", graph.inputs.size(),
+          inputs.size());
+  for (size_t k = 0; k < inputs.size(); ++k) names_[graph.inputs[k].name] = inputs[k];
+  for (const auto& [name, content] : graph.constants) {
+    if (const auto* tensor = std::get_if<Tensor>(&content)) {
+      names_[name] = Item{b().constant(*tensor), tensor->type() == DType::Float16};
+    } else {
+      names_[name] = std::get<Unsupported>(content);
+    }
+  }
+  const std::vector<std::string> outer_origins = b().origins();
+  for (const SourceNode& node : graph.nodes) {
+    const std::string label = labels_nodes_ ? node.label() : fmt::format("{} in its definition", node.op);
+    if (labels_nodes_) b().set_origins({label});
+    within(label, [&] { lower_node(node); });
+  }
+  b().set_origins(outer_origins);
+  Items outputs;
+  for (const SourcePort& output : graph.outputs) outputs.push_back(find(output.name));
+  return outputs;
+}
+
+Items Scope::lower(const SourceGraph& graph, const Items& inputs) {
+  Scope inner(*work_, this, opset_);
+  inner.labels_nodes_ = labels_nodes_;
+  return inner.lower_here(graph, inputs);
+}
+
+Items Scope::lower_body(const SourceGraph& body, int opset) {
+  Scope inner(*work_, this, opset);
+  inner.labels_nodes_ = false;
+  return inner.lower_here(body, {});
+}
+
+}  // namespace netkiln::importer

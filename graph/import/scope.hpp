@@ -1,0 +1,82 @@
+#pragma once
+
+#include <functional>
+#include <unordered_map>
+
+#include "graph/build/builder.hpp"
+#include "graph/import/source.hpp"
+
+namespace netkiln::importer {
+
+/// What a name in the model stands for: a tensor, a sequence of a known length, or neither if it was skipped.
+struct Item {
+  Value value = nullptr;
+  bool half = false;  ///< The model declares it as float16, which is computed as float32.
+  std::optional<Values> sequence;
+
+  explicit operator bool() const { return value != nullptr || sequence; }
+  /// Refuses a sequence.
+  Value tensor() const;
+  DType declared_type() const { return half ? DType::Float16 : tensor()->type; }
+};
+using Items = std::vector<Item>;
+
+/// The names in a graph of the model, while it is lowered. An inner scope sees those of the scopes around it.
+class Scope {
+ public:
+  using Body = std::function<void(Scope&)>;
+
+  /// Makes a model's graph.
+  static Graph build_model(int opset, const Body& body);
+  struct Built {
+    std::shared_ptr<const Graph> graph;
+    Values captured;  ///< This scope's values that the graph takes as its last inputs.
+  };
+  /// Makes a subgraph that sees this scope's names.
+  Built build_subgraph(const Body& body);
+
+  Builder& b() const { return work_->builder; }
+  int opset() const { return opset_; }
+
+  /// Adds a graph's nodes to the one being built, and returns its outputs.
+  Items lower(const SourceGraph& graph, const Items& inputs);
+  /// The same for the body of an operator, which has its own opset. Its nodes keep the operator's label.
+  Items lower_body(const SourceGraph& body, int opset);
+  /// A value of the scope on which build_subgraph() was called, in the subgraph.
+  Value capture(Value outer);
+
+  /// Chooses between two readings of the model, of which one may not fit the nodes that follow. The first answer is
+  /// false. If building the graph then fails, it starts again with other answers.
+  bool choose();
+  /// Whether this many more nodes may be made by unrolling loops. If so, they are counted.
+  bool may_unroll(int64_t nodes);
+
+ private:
+  /// Shared by all scopes of one model.
+  struct Budget {
+    int64_t lowered = 0, unrolled = 0;
+  };
+  /// One attempt at building a Graph.
+  struct Work {
+    Builder builder;
+    Budget* budget = nullptr;
+    std::vector<bool> choices;
+    size_t choices_made = 0;
+    Values captured;
+    std::unordered_map<Value, Value> copies;
+  };
+
+  Scope(Work& work, Scope* parent, int opset) : work_(&work), parent_(parent), opset_(opset) {}
+  static std::pair<Graph, Values> build(Budget& budget, Scope* parent, int opset, const Body& body);
+  Item find(const std::string& name);
+  Items lower_here(const SourceGraph& graph, const Items& inputs);
+  void lower_node(const SourceNode& node);
+
+  Work* work_;
+  Scope* parent_;
+  int opset_;
+  bool labels_nodes_ = true;
+  std::unordered_map<std::string, std::variant<Item, Unsupported>> names_;
+};
+
+}  // namespace netkiln::importer

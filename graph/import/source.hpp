@@ -1,0 +1,83 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "graph/ir/tensor.hpp"
+
+// A model as its file states it, in plain types. Both readers produce this, and the importer reads nothing else.
+
+namespace netkiln::importer {
+
+using Names = std::vector<std::string>;
+using Reals = std::vector<double>;
+
+struct SourceGraph;
+using Subgraph = std::shared_ptr<SourceGraph>;
+
+/// Something that netkiln has no type for, such as a tensor of strings. It refuses the model only where it is used.
+struct Unsupported {
+  std::string what;
+};
+
+/// In a function's body: the attribute of this name on the calling node.
+struct Reference {
+  std::string name;
+};
+
+using Attribute =
+    std::variant<int64_t, double, std::string, Ints, Reals, Names, Tensor, Subgraph, Unsupported, Reference>;
+/// The alternatives of Attribute, in order.
+enum class Kind : uint8_t { Integer, Real, Text, Integers, Reals, Texts, Tensor, Graph, Unsupported, Reference };
+inline Kind kind_of(const Attribute& attribute) { return static_cast<Kind>(attribute.index()); }
+/// Like "a list of integers".
+std::string_view describe(Kind kind);
+
+using Attributes = std::map<std::string, Attribute, std::less<>>;
+
+struct SourceNode {
+  std::string op;  ///< With its domain and a dot in front, unless that is ONNX's own.
+  std::string name;
+  Names inputs, outputs;  ///< An empty name skips an optional one.
+  Attributes attributes;
+
+  /// Like `Conv 'conv1'`.
+  std::string label() const;
+  std::vector<SourceGraph*> subgraphs() const;
+};
+
+struct SourcePort {
+  std::string name;
+  std::optional<DType> type;
+  std::optional<Shape> shape;
+  std::optional<Unsupported> unsupported;
+};
+
+struct SourceConstant {
+  std::string name;
+  std::variant<Tensor, Unsupported> content;
+};
+
+struct SourceGraph {
+  std::vector<SourcePort> inputs, outputs;
+  std::vector<SourceConstant> constants;
+  std::vector<SourceNode> nodes;
+};
+
+struct SourceModel {
+  SourceGraph graph;  ///< With local functions inlined, and nodes in an order that can run.
+  int opset = 0;
+};
+
+/// The size of an input's axis that is left open. `name` may be empty.
+Dim open_dimension(const std::string& name, const std::string& input, size_t axis);
+
+/// Puts the nodes of a graph and its subgraphs in an order that can run. Refuses a cycle, a name that is defined
+/// twice or never, and a graph over the limits.
+void sort_nodes(SourceGraph& graph);
+
+}  // namespace netkiln::importer
