@@ -4,6 +4,7 @@
 #include "cli/commands.hpp"
 #include "cli/folder.hpp"
 #include "cli/output.hpp"
+#include "cli/report.hpp"
 #include "cli/summary.hpp"
 #include "cli/verify.hpp"
 #include "cli/workspace.hpp"
@@ -11,6 +12,8 @@
 
 namespace netkiln {
 namespace {
+
+constexpr int64_t kReportedSize = 128;
 
 /// A back end consumes its graph, which lets it free the weights as it packs them.
 std::vector<NamedArtifact> compile_all(Graph graph, const Options& options, const Progress& progress) {
@@ -55,8 +58,11 @@ Json convert_model(ModelFile file, const Options& options, const Progress& progr
   if (verifier && weights != original && weights != WeightFormat::Float32) verifier->allow_for_rounded_weights(graph);
 
   FolderContent content{folder_ports(graph.inputs), folder_ports(graph.outputs), std::move(model.bound_inputs)};
+  const SymbolSizes example = options.report ? sample_sizes(graph, kReportedSize) : SymbolSizes{};
   content.artifacts = compile_all(std::move(graph), options, progress);
-  const FolderOptions folder_options{.inline_files = options.inline_files, .emit_source = options.emit_source};
+  FolderOptions folder_options{.inline_files = options.inline_files, .emit_source = options.emit_source};
+  if (options.report)
+    folder_options.extra_files["report.html"] = make_report(options.model.filename(), content, example);
   const Files files = make_folder(content, folder_options);
 
   Json summary = summarise(options, content, files);

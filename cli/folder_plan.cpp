@@ -43,10 +43,8 @@ Json describe(const PlannedStep& step) {
 }
 
 Json describe(const PlannedTensor& tensor) {
-  Json shape = Json::array();
-  for (const Dim& size : tensor.shape) shape.push_back(number_or_formula(size));
   Json json{{"type", name_of(tensor.type)},
-            {"shape", shape},
+            {"shape", describe_shape(tensor.shape)},
             {"offset", number_or_formula(tensor.offset)},
             {"bytes", number_or_formula(tensor.bytes)}};
   if (tensor.fixed) {
@@ -94,6 +92,12 @@ void print(const Json& value, size_t depth, std::string& text) {
 
 std::string json_text(const Json& value, bool ascii_only) {
   return value.dump(-1, ' ', ascii_only, Json::error_handler_t::replace);
+}
+
+Json describe_shape(const Shape& shape) {
+  Json sizes = Json::array();
+  for (const Dim& size : shape) sizes.push_back(number_or_formula(size));
+  return sizes;
 }
 
 Json declarations(const std::vector<FolderPort>& ports) {

@@ -12,6 +12,9 @@ namespace netkiln {
 /// JSON on one line. Bytes that are not UTF-8 become U+FFFD.
 std::string json_text(const Json& value, bool ascii_only = false);
 
+/// Each size is a number, or the formula of a dynamic one.
+Json describe_shape(const Shape& shape);
+
 /// `{ name, type, shape }` for each port. Refuses names that JavaScript could not tell apart.
 Json declarations(const std::vector<FolderPort>& ports);
 /// The same for inputs bound by --constant, with `data`.

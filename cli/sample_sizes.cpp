@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <set>
-#include <unordered_map>
 #include <unordered_set>
 
 #include "graph/ir/error.hpp"
@@ -11,8 +10,6 @@ namespace netkiln {
 namespace {
 
 constexpr int64_t kLargest = 1 << 16;
-
-using Sizes = std::unordered_map<Dim, int64_t>;
 
 /// The failing guards, then the wishes that aren't met.
 using Faults = std::pair<int64_t, int64_t>;
@@ -34,12 +31,12 @@ class Search {
     collect(graph, guards_);
   }
 
-  Sizes run() const {
-    Sizes best = improve(preferred_);
+  SymbolSizes run() const {
+    SymbolSizes best = improve(preferred_);
     // A guard on two symbols may need both to move at once.
     for (const int64_t size : {1, 32, 256, 1024}) {
       if (faults(best) == Faults{}) break;
-      Sizes start = preferred_;
+      SymbolSizes start = preferred_;
       for (const Dim& symbol : symbols_) start[symbol] = size;
       start = improve(start);
       if (faults(start) < faults(best)) best = start;
@@ -82,7 +79,7 @@ class Search {
     }
   }
 
-  Faults faults(const Sizes& sizes) const {
+  Faults faults(const SymbolSizes& sizes) const {
     const auto fails = [&](const Dim& condition) {
       try {
         return condition.evaluate([&](const Dim& symbol) { return sizes.at(symbol); }) <= 0;
@@ -93,7 +90,7 @@ class Search {
     return {std::ranges::count_if(guards_, fails), std::ranges::count_if(wishes_, fails)};
   }
 
-  Sizes improve(Sizes sizes) const {
+  SymbolSizes improve(SymbolSizes sizes) const {
     for (Faults before{INT64_MAX, 0}; faults(sizes) < before;) {
       before = faults(sizes);
       for (const Dim& symbol : symbols_) move_to_best(symbol, sizes);
@@ -101,7 +98,7 @@ class Search {
     return sizes;
   }
 
-  void move_to_best(const Dim& symbol, Sizes& sizes) const {
+  void move_to_best(const Dim& symbol, SymbolSizes& sizes) const {
     const int64_t wanted = preferred_.at(symbol);
     std::vector<int64_t> order(candidates_.begin(), candidates_.end());
     order.insert(order.end(), {wanted, sizes[symbol]});
@@ -116,21 +113,13 @@ class Search {
   }
 
   std::vector<Dim> symbols_;
-  Sizes preferred_;
+  SymbolSizes preferred_;
   std::unordered_set<Dim> guards_, wishes_, searched_;
   std::set<int64_t> candidates_;
 };
 
 }  // namespace
 
-std::vector<Ints> sample_shapes(const Graph& graph, int64_t preferred) {
-  const Sizes sizes = Search(graph, preferred).run();
-  std::vector<Ints> shapes;
-  for (const Port& input : graph.inputs) {
-    Ints& shape = shapes.emplace_back();
-    for (const Dim& size : input.value->shape) shape.push_back(size.is_constant() ? size.value() : sizes.at(size));
-  }
-  return shapes;
-}
+SymbolSizes sample_sizes(const Graph& graph, int64_t preferred) { return Search(graph, preferred).run(); }
 
 }  // namespace netkiln

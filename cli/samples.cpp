@@ -27,13 +27,15 @@ constexpr int kMostEvaluations = 3;
 
 std::vector<Tensor> seeded_feeds(const Graph& graph, const Recipe& recipe) {
   std::mt19937 bits(1);  // Unlike the distributions, its numbers are the same in every standard library.
-  const std::vector<Ints> shapes = sample_shapes(graph, recipe.size);
+  const SymbolSizes sizes = sample_sizes(graph, recipe.size);
   std::vector<Tensor> feeds;
-  for (size_t input = 0; input < shapes.size(); ++input) {
-    const DType type = graph.inputs[input].declared_type;
+  for (const Port& input : graph.inputs) {
+    Ints dims;
+    for (const Dim& size : input.value->shape) dims.push_back(size.is_constant() ? size.value() : sizes.at(size));
+    const DType type = input.declared_type;
     const bool any_byte = &recipe == kRecipes.data() && is_integer(type) && bytes_of(type) == 1;
     const int64_t choices = any_byte ? 256 : recipe.highest_integer - recipe.lowest_integer + 1;
-    Tensor& feed = feeds.emplace_back(type, shapes[input]);
+    Tensor& feed = feeds.emplace_back(type, dims);
     for (int64_t k = 0; k < feed.size(); ++k) {
       const double fraction = std::ldexp(static_cast<double>(bits()), -32);
       const Scalar value = is_float(type)

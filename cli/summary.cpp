@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "cli/console.hpp"
+#include "cli/folder_plan.hpp"
 
 namespace netkiln {
 namespace {
@@ -80,14 +81,6 @@ std::string verification_text(const Json& verified) {
 }
 
 }  // namespace
-
-Json describe_size(const Dim& size) { return size.is_constant() ? Json(size.value()) : Json(size.str()); }
-
-Json describe_shape(const Shape& shape) {
-  Json sizes = Json::array();
-  for (const Dim& size : shape) sizes.push_back(describe_size(size));
-  return sizes;
-}
 
 Json describe_ports(const std::vector<ModelFile::Declaration>& ports) {
   Json described = Json::array();

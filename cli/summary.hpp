@@ -8,9 +8,6 @@
 
 namespace netkiln {
 
-/// A number, or the formula of a dynamic size.
-Json describe_size(const Dim& size);
-Json describe_shape(const Shape& shape);
 /// What a file leaves unsaid is null.
 Json describe_ports(const std::vector<ModelFile::Declaration>& ports);
 Json describe_ports(const std::vector<FolderPort>& ports);
