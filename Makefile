@@ -1,37 +1,72 @@
 # A thin front: CMake is the build. Every target installs what it needs first.
 TOOLCHAIN := $(shell scripts/toolchain)
+TOOLS := $(TOOLCHAIN)/bin
 BUILD ?= build
-export PATH := $(TOOLCHAIN)/bin:$(PATH)
-export CCACHE_BASEDIR := $(CURDIR)
-CONFIGURE := "$(TOOLCHAIN)/bin/cmake" -S . -G Ninja --log-level=WARNING -DCMAKE_PREFIX_PATH="$(TOOLCHAIN)" \
-	-DCMAKE_CXX_COMPILER="$(TOOLCHAIN)/bin/clang++" -DCMAKE_CXX_COMPILER_LAUNCHER="$(TOOLCHAIN)/bin/ccache" \
-	-DCMAKE_LINKER_TYPE=LLD
 TARGET ?= convert-model
+PREFIX ?= $(HOME)/.local
+export PATH := $(TOOLS):$(PATH)
+export CCACHE_BASEDIR := $(CURDIR)
+export NETKILN_BIN := $(BUILD)/bin
 
-.PHONY: all toolchain configure browser test-js
+CMAKE := "$(TOOLS)/cmake"
+CONFIGURE := $(CMAKE) -S . -G Ninja --log-level=WARNING -DCMAKE_PREFIX_PATH="$(TOOLCHAIN)" \
+	-DCMAKE_CXX_COMPILER="$(TOOLS)/clang++" -DCMAKE_CXX_COMPILER_LAUNCHER="$(TOOLS)/ccache" \
+	-DCMAKE_LINKER_TYPE=LLD
+NODE_MODULES := node_modules/.package-lock.json
+NODE_TEST := "$(TOOLS)/node" --test --test-concurrency=2 --test-reporter=spec
+
+# The targets share one build folder, and the tools they start are parallel already.
+.NOTPARALLEL:
+.PHONY: all toolchain configure browser install package conformance slow-suites
+.PHONY: test test-unit test-js test-sanitize test-package
 
 all: configure
-	@"$(TOOLCHAIN)/bin/cmake" --build $(BUILD) --target $(TARGET)
+	@$(CMAKE) --build $(BUILD) --target $(TARGET)
 
 toolchain:
 	@scripts/toolchain install >/dev/null
 
 configure: toolchain
-	@grep -qsF "$(TOOLCHAIN)" $(BUILD)/build.ninja || $(CONFIGURE) --fresh -B $(BUILD)
+	@if grep -qsF "$(TOOLCHAIN)" $(BUILD)/build.ninja; then $(CMAKE) --build $(BUILD) --target build.ninja -- --quiet; \
+	else $(CONFIGURE) --fresh -B $(BUILD) $(CMAKE_FLAGS); fi
 
-NODE_MODULES := node_modules/.package-lock.json
 $(NODE_MODULES): package-lock.json | toolchain
-	"$(TOOLCHAIN)/bin/npm" ci
+	"$(TOOLS)/npm" ci --include=dev --loglevel=error
 
 browser:
 	@scripts/install-browser
 
-# Slow suites have targets of their own.
-TESTS ?= $(foreach suite,cli operators runtime support gpu,$(wildcard tests/$(suite)/*.test.*js))
-NODE_TEST := "$(TOOLCHAIN)/bin/node" --test --test-concurrency=2 --test-reporter=spec
-export NETKILN_BIN := $(BUILD)/bin
+# A shell leaves the ~ in PREFIX=~/tools alone, unless it is bash.
+install: all
+	$(CMAKE) --install $(BUILD) --strip --prefix "$(patsubst ~/%,$(HOME)/%,$(PREFIX))"
 
+package: all
+	cd $(BUILD) && "$(TOOLS)/cpack"
+
+test: test-unit test-js
+
+test-unit: configure
+	@$(CMAKE) --build $(BUILD) --target unit-tests
+	"$(TOOLS)/ctest" --test-dir $(BUILD) --parallel 2 --output-on-failure --no-tests=error
+
+TESTS ?= $(foreach suite,cli conformance gpu operators runtime support,$(wildcard tests/$(suite)/*.test.*js))
 test-js: $(NODE_MODULES) all browser
 	$(NODE_TEST) $(TESTS)
 
+# Every other test-* target is too slow for `make test`. CI runs them all.
+slow-suites:
+	@sed -n 's/^\(test-[a-z-]*\):.*/\1/p' $(MAKEFILE_LIST) | sort -u | grep -vx -e test-unit -e test-js
+
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS
+test-sanitize:
+	@$(MAKE) test-unit BUILD=$(BUILD)/sanitize CMAKE_FLAGS='-DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS="$(SANITIZERS)"'
+
+test-package: $(NODE_MODULES) package browser
+	$(NODE_TEST) tests/package/*.test.js
+
+conformance: $(NODE_MODULES) all browser
+	@$(CMAKE) --build $(BUILD) --target reference-cases
+	@"$(TOOLS)/node" tests/conformance/run.js "$(patsubst ~/%,$(HOME)/%,$(CASES))" $(BUILD)/conformance.tsv
+
 include bench/bench.mk
+include scripts/lint.mk

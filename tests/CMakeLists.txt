@@ -1,4 +1,5 @@
 find_package(GTest REQUIRED)
+add_custom_target(unit-tests)
 
 # One program for each folder of tests/unit, so that working on a layer rebuilds only its tests.
 function(netkiln_unit_tests name)
@@ -6,6 +7,7 @@ function(netkiln_unit_tests name)
   add_executable(test-${name} ${sources})
   target_compile_options(test-${name} PRIVATE -O0)
   target_link_libraries(test-${name} PRIVATE ${ARGN} GTest::gmock GTest::gtest_main)
+  add_dependencies(unit-tests test-${name})
   add_test(NAME ${name} COMMAND test-${name} --gtest_brief=1)
 endfunction()
 

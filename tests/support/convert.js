@@ -2,7 +2,7 @@
 
 import { execFile } from 'node:child_process';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { constants, tmpdir } from 'node:os';
+import { availableParallelism, constants, tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { valuesOf } from './tensors.js';
 
@@ -23,6 +23,15 @@ export function runProgram(program, args, options = {}) {
       done({ status: error ? (error.code ?? 128 + constants.signals[error.signal]) : 0, stdout, stderr });
     });
   });
+}
+
+/** Awaits `work(item)` for every item, as many at a time as there are cores. */
+export async function forEachInParallel(items, work) {
+  const queue = items.values();
+  const worker = async () => {
+    for (const item of queue) await work(item);
+  };
+  await Promise.all(Array.from({ length: availableParallelism() }, worker));
 }
 
 export const convertModel = (args, options) => runProgram(CONVERT_MODEL, args, options);

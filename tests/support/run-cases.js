@@ -1,7 +1,7 @@
 // Converts and runs cases, many to a conversion. tests/cases/README.md describes a case.
 
 import { rmSync } from 'node:fs';
-import { convert } from './convert.js';
+import { convert, forEachInParallel } from './convert.js';
 import { mergeGraphs } from './merge.js';
 import { openModel } from './session.js';
 import { outputMismatch } from './tensors.js';
@@ -56,6 +56,11 @@ async function convertAndRun(items, build) {
   return failures;
 }
 
+/** Only the converter's exit status 1, with a reason that isn't its own bug, is a refusal. */
+export function failureOf({ status, message }) {
+  return { result: status === 1 && !/internal error|em\+\+/.test(message) ? 'refused' : 'crashed', message };
+}
+
 /** Halves a batch that fails as a whole, until the cases at fault stand alone. */
 async function runBatch(items, build, report) {
   let failures;
@@ -64,8 +69,7 @@ async function runBatch(items, build, report) {
   } catch (error) {
     const { message } = error;
     if (items.length === 1) {
-      const refused = error.status === 1 && !/internal error/.test(message);
-      report(items[0], { result: refused ? 'refused' : 'crashed', message });
+      report(items[0], failureOf(error));
       return true;
     }
     const halves = [items.slice(0, items.length >> 1), items.slice(items.length >> 1)];
@@ -99,5 +103,5 @@ function batches(items, build) {
  * 'refused' (by the converter, with its reason) or 'crashed'.
  */
 export async function runCases(items, build, report) {
-  for (const batch of batches(items, build)) await runBatch(batch, build, report);
+  await forEachInParallel(batches(items, build), (batch) => runBatch(batch, build, report));
 }

@@ -1,0 +1,40 @@
+# `make lint` checks, and `make format` mends what a formatter can. FILES narrows the C++ checks.
+sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
+FILES ?= $(call sources,'*.cpp' '*.hpp')
+NPM_TOOLS := node_modules/.bin
+PYTHON_TOOLS := $(BUILD)/lint-tools/bin
+
+.PHONY: lint lint-format lint-layers lint-tidy lint-js lint-python format
+
+lint: lint-format lint-layers lint-js lint-python lint-tidy
+
+lint-format: toolchain
+	@"$(TOOLS)/clang-format" --dry-run --Werror $(FILES)
+
+lint-layers: toolchain
+	@"$(TOOLS)/node" scripts/check-layers.ts $(filter-out bench/% tests/%,$(FILES))
+
+# What Emscripten compiles has no compile command in the build.
+lint-tidy: configure
+	@printf '%s\n' $(filter-out bench/% templates/%,$(filter %.cpp,$(FILES))) | \
+		xargs -r -n 1 -P "$$(getconf _NPROCESSORS_ONLN)" "$(TOOLS)/clang-tidy" -p $(BUILD) --quiet --extra-arg=-fno-caret-diagnostics
+
+lint-js: $(NODE_MODULES) $(BENCH_MODULES)
+	$(NPM_TOOLS)/biome check --error-on-warnings
+	for project in $(call sources,'*tsconfig.json'); do $(NPM_TOOLS)/tsc -p $$project || exit 1; done
+
+$(PYTHON_TOOLS)/ruff: scripts/lint-requirements.txt | toolchain
+	"$(TOOLS)/python" -m venv $(BUILD)/lint-tools
+	$(PYTHON_TOOLS)/python -m pip install --quiet --disable-pip-version-check -r $<
+	@touch $@
+
+lint-python: $(PYTHON_TOOLS)/ruff
+	$(PYTHON_TOOLS)/ruff check --no-cache
+	$(PYTHON_TOOLS)/ruff format --no-cache --check $(call sources,'*.py')
+	$(PYTHON_TOOLS)/python -m mypy --strict --ignore-missing-imports --explicit-package-bases \
+		--cache-dir $(BUILD)/mypy $(filter-out tests/%,$(call sources,'*.py'))
+
+format: $(NODE_MODULES) $(PYTHON_TOOLS)/ruff
+	@"$(TOOLS)/clang-format" -i $(FILES)
+	$(NPM_TOOLS)/biome check --write
+	$(PYTHON_TOOLS)/ruff format --no-cache $(call sources,'*.py')
