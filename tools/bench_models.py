@@ -35,7 +35,7 @@ def transformer() -> nn.Module:
     return nn.Sequential(*layers)
 
 
-class Lstm(nn.Module):
+class Lstm(nn.Module):  # type: ignore[misc]  # The type checker runs without PyTorch.
     def __init__(self) -> None:
         super().__init__()
         self.lstm = nn.LSTM(128, 256, num_layers=2, batch_first=True)
