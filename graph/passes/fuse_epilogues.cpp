@@ -42,6 +42,7 @@ const Node* sole_producer(const Rewriter& b, Value x) {
 Value fuse_into(Rewriter& b, const Node& map, Value x, const Node& producer) {
   const Shape& shape = map.output()->shape;
   const Value result = producer.output();
+  if (x->size() != product(shape)) return nullptr;
   std::unordered_map<Expr, Expr> restatements;
   for (const Expr& element : loads_of(map.formula)) {
     if (element->source == x && !reads_same_position(element, shape)) return nullptr;

@@ -63,6 +63,8 @@ class Fuser {
  private:
   bool is_worthwhile(const Expr& body, Value source, const Node& producer) const {
     if (is_free(producer)) return true;
+    if (depends_on(producer.formula, kFoldBit) && depends_on(body, kFoldBit))
+      return false;                                             // They may share a counter.
     if (source->fixed && !node_.output()->fixed) return false;  // It would run every time, not once.
     if (!b_.has_one_use(source) || !b_.has_one_use(producer.output())) return false;
     Exprs loads = loads_of(body);
