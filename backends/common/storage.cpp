@@ -73,7 +73,9 @@ class StoragePlanner {
   Value overwritable(const Node& node) const {
     const Value output = node.output();
     const Exprs loads = loads_of(node.formula);
-    for (const Value candidate : sources_of(node.formula)) {
+    const Values candidates = sources_of(node.formula);
+    const Values read_freely = sublist(node.inputs, 0, node.inputs.size() - candidates.size());
+    for (const Value candidate : candidates) {
       if (!fills_its_buffer(candidate) || candidate->size() != output->size()) continue;
       const size_t buffer = location_of(candidate).buffer;
       if (bytes_of(candidate->type) != bytes_of(output->type) || buffers_[buffer].lifetime.last != time_) continue;
@@ -81,7 +83,7 @@ class StoragePlanner {
       const auto is_safe = [&](const Expr& element) {
         return !shares(element->source) || reads_same_position(element, output->shape);
       };
-      if (std::ranges::none_of(node.operands, shares) && std::ranges::all_of(loads, is_safe)) return candidate;
+      if (std::ranges::none_of(read_freely, shares) && std::ranges::all_of(loads, is_safe)) return candidate;
     }
     return nullptr;
   }

@@ -170,7 +170,11 @@ Values Builder::add(Primitive primitive, Values operands, const Expr& formula, c
   Node node{.primitive = std::move(primitive), .operands = std::move(operands), .origins = origins_};
   if (formula && formula->op != Op::Argument) node.formula = at_index(formula, coordinates(results.at(0).shape));
   node.inputs = node.operands;
-  for (const Value source : sources_of(node.formula)) node.inputs.push_back(source);
+  if (const auto* call = node.as<Call>()) {
+    for (const auto& named : call->formulas)
+      std::ranges::copy(sources_of(named.second), std::back_inserter(node.inputs));
+  }
+  std::ranges::copy(sources_of(node.formula), std::back_inserter(node.inputs));
   if (results.size() == 1) {
     if (const Value simpler = without_node(node, results[0])) return {simpler};
   }

@@ -54,10 +54,14 @@ Value Rewriter::translate(Value old) {
 Node Rewriter::translate(const Node& old, const Rule& rule) {
   Node node = old;
   for (Value& operand : node.operands) operand = translate(operand);
-  if (node.formula) {
-    node.formula = rewrite(node.formula, [&](const Expr& part) {
+  const auto translate_loads = [&](Expr& formula) {
+    formula = rewrite(formula, [&](const Expr& part) {
       return part->op == Op::Load ? load(translate(part->source), part->operands) : part;
     });
+  };
+  if (node.formula) translate_loads(node.formula);
+  if (auto* call = std::get_if<Call>(&node.primitive)) {
+    for (auto& named : call->formulas) translate_loads(named.second);
   }
   node.inputs = node.operands;
   for (const Value source : sources_of(node.formula)) node.inputs.push_back(source);

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "backends/wasm/buffer_injector.hpp"
+
+namespace netkiln::wasm {
+
+/// Writes formulas as C++ over templates/wasm/lib/arithmetic.hpp, four lanes at a time.
+///
+/// The code lands in nested scopes, one for each loop of the template. Every operation goes to the outermost scope
+/// that has its variables, so what doesn't change in a loop is computed before it.
+class FormulaWriter {
+ public:
+  explicit FormulaWriter(BufferInjector& buffers) : buffers_(buffers), scopes_(1) {}
+
+  /// Opens a scope for the variables in the mask, and closes the innermost, returning its statements.
+  void open(uint64_t variables) { scopes_.push_back({variables}); }
+  std::string close();
+
+  /// Names a coordinate that the template's loop provides.
+  void bind_coordinate(size_t axis, const std::string& name);
+  /// Takes the coordinates of `axes`, sized by `shape`, apart from the int `position`.
+  void bind_coordinates(const std::vector<size_t>& axes, const Shape& shape, const std::string& position);
+  /// The lanes are neighbours along this axis. The template names the first `column`, and has `count` of them.
+  void bind_lanes(size_t axis);
+  /// Gives a leaf's four elements, spelt as they are in memory.
+  void bind_elements(const Expr& leaf, const std::string& code);
+
+  /// The formula's four elements, ready to be stored.
+  std::string elements(const Expr& formula);
+  /// A variable of the outermost scope.
+  std::string pointer(Value tensor);
+
+ private:
+  struct Scope {
+    uint64_t variables = 0;
+    std::string code;
+    std::unordered_map<Expr, std::string> vectors, scalars;
+  };
+
+  size_t scope_of(const Expr& expr) const;
+  bool varies(const Expr& expr) const { return depends_on(expr, lane_bit_); }
+  std::string declare(size_t scope, std::string_view type, const std::string& code);
+
+  std::string vector(const Expr& expr);
+  /// An int32 that is the same in all lanes, as an int.
+  std::string scalar(const Expr& expr);
+  std::string spell_vector(const Expr& expr);
+  std::string spell_scalar(const Expr& expr);
+  std::string spell_load(const Expr& load);
+  std::string spell_cast(const Expr& cast);
+  std::string write_fold(const Expr& fold);
+
+  BufferInjector& buffers_;
+  std::vector<Scope> scopes_;
+  std::unordered_map<Value, std::string> pointers_;
+  uint64_t lane_bit_ = 0;
+  int variable_count_ = 0;
+};
+
+}  // namespace netkiln::wasm

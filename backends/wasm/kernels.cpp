@@ -1,0 +1,252 @@
+#include "backends/wasm/kernels.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "backends/common/operation_count.hpp"
+#include "backends/wasm/formula_writer.hpp"
+#include "graph/ir/error.hpp"
+#include "graph/passes/indexing.hpp"
+
+namespace netkiln::wasm {
+namespace {
+
+std::string_view kernel_template(const std::string& name) { return wasm_templates().at("kernels/" + name + ".cpp.in"); }
+
+std::string fill_formula(const std::string& name, const Tags& tags) {
+  return fill_template(wasm_templates().at("formulas/" + name + ".cpp.in"), tags);
+}
+
+bool has_tag(std::string_view text, const std::string& tag) {
+  return text.find("{{" + tag + "}}") != std::string_view::npos;
+}
+
+/// Whether repeating the epilogue for each register of a tile is worth its size.
+bool is_short(const Expr& epilogue) {
+  int cost = 0;
+  for (const Expr& part : nodes_of(epilogue)) {
+    const bool is_call =
+        (part->op >= Op::Exp && part->op <= Op::Pow) || part->op == Op::Rem || bytes_of(part->type) != 4;
+    if (part->op >= Op::Load) cost += is_call ? 100 : 1;
+  }
+  return cost <= 10;
+}
+
+std::string write_output(FormulaWriter& writer, BufferInjector& buffers, const Node& node,
+                         const std::optional<Dim>& pitch) {
+  const Value result = node.output();
+  const Expr epilogue = node.formula ? node.formula : argument(0, result->type);
+  writer.open(kCoordinateBits | kArgumentBit);
+  for (const Expr& part : nodes_of(epilogue)) {
+    if (part->op == Op::Argument) writer.bind_elements(part, "results");
+    const auto access = part->op == Op::Load ? epilogue_access(part, result->shape).value() : Access::Scalar;
+    if (access == Access::Scalar) continue;
+    writer.bind_elements(part, fmt::format("load({} + {})", writer.pointer(part->source),
+                                           access == Access::Full ? "position" : "column"));
+  }
+  const std::string value = writer.elements(epilogue);
+  return fill_formula("epilogue", {{"short", is_short(epilogue) ? "true" : "false"},
+                                   {"out0", buffers.output(result)},
+                                   {"columns", buffers.size(result->shape.back())},
+                                   {"pitch", buffers.size(pitch.value_or(result->shape.back()))},
+                                   {"body", writer.close()},
+                                   {"value", value}});
+}
+
+/// Attention's scores have the result's axes, with keys in place of its last.
+std::string write_score(FormulaWriter& writer, const Expr& score, const Shape& result) {
+  const size_t keys = result.size() - 1;
+  writer.open(kCoordinateBits & ~coordinate_bit(keys));
+  writer.bind_coordinates(spanning_axes(sublist(result, 0, keys)), result, "row");
+  writer.open(coordinate_bit(keys) | kArgumentBit);
+  writer.bind_lanes(keys);
+  writer.bind_elements(argument(0, DType::Float32), "results");
+  Tags tags{{"value", writer.elements(score)}};
+  tags["per_vector"] = writer.close();
+  tags["per_row"] = writer.close();
+  return fill_formula("score", tags);
+}
+
+/// Recurrent's formulas: `gated_hidden` returns its value, and `update` stores all states once it has computed them.
+std::string write_cell(FormulaWriter& writer, const Call& call, const std::string& role) {
+  static constexpr std::array kGroups{"input", "product", "state", "parameter"};
+  Exprs formulas;
+  for (const auto& [name, formula] : call.formulas) {
+    if (name == role) formulas.push_back(formula);
+  }
+  writer.open(kArgumentBit);
+  std::set<int> bound;
+  std::string ending;
+  for (size_t k = 0; k < formulas.size(); ++k) {
+    for (const Expr& part : nodes_of(formulas[k])) {
+      if (part->op != Op::Argument || !bound.insert(part->id).second) continue;
+      writer.bind_elements(
+          part, fmt::format("cell.{}({})", kGroups.at(part->id / Recurrent::kGroup), part->id % Recurrent::kGroup));
+    }
+    const std::string value = writer.elements(formulas[k]);
+    ending +=
+        role == "update" ? fmt::format("cell.set_state({}, {});\n", k, value) : fmt::format("return {};\n", value);
+  }
+  return fill_formula("cell", {{"body", writer.close() + ending}});
+}
+
+/// A Map as loops over fewer, longer axes.
+struct Loops {
+  Expr body;
+  Shape extents;
+  /// Whether some load jumps from lane to lane, as in a transpose.
+  bool strided = false;
+};
+
+/// Merges each axis into the next wherever all loads step through both as through one.
+Loops merged_loops(const Node& map, bool keep_rows) {
+  Loops loops{map.formula, map.output()->shape};
+  if (loops.extents.empty()) loops.extents = {1};
+  const size_t rank = loops.extents.size();
+  std::vector<Shape> steps;
+  const Expr irregular = rewrite(map.formula, [&](const Expr& part) {
+    const auto position =
+        part->op == Op::Load ? as_affine(flat_position(part->operands, part->source->shape), rank) : std::nullopt;
+    if (position) steps.push_back(position->steps);
+    return position ? argument(static_cast<int>(steps.size()), part->type) : part;
+  });
+  Index index = coordinates(loops.extents);
+  const Axes axes = spanning_axes(loops.extents);
+  for (size_t k = 0; k + 1 < axes.size(); ++k) {
+    const size_t outer = axes[k];
+    const size_t inner = axes[k + 1];
+    const auto continues = [&](const Shape& step) { return step[outer] == step[inner] * map.output()->shape[inner]; };
+    if (depends_on(irregular, coordinate_bit(outer) | coordinate_bit(inner)) || !std::ranges::all_of(steps, continues))
+      continue;
+    if (keep_rows && inner == rank - 1) continue;
+    loops.extents[inner] *= std::exchange(loops.extents[outer], 1);
+    index[outer] = 0;
+  }
+  loops.body = at_index(map.formula, index);
+  loops.strided =
+      !axes.empty() && std::ranges::any_of(steps, [&](const Shape& step) { return step[axes.back()].highest() > 4; });
+  return loops;
+}
+
+}  // namespace
+
+size_t KernelWriter::add(const std::string& name, const Tags& tags) {
+  std::string_view text = kernel_template(name);
+  while (text.starts_with("#include")) {
+    includes_.emplace(text.substr(0, text.find('\n')));
+    text.remove_prefix(text.find('\n') + 1);
+  }
+  return names_.add(name, wasm_templates().at("kernel.cpp.in"), {{"body", fill_template(text, tags)}});
+}
+
+Launch KernelWriter::write(const Node& node, const std::optional<Dim>& pitch) {
+  return node.as<Map>() != nullptr ? write_map(node, pitch) : write_call(node, pitch);
+}
+
+bool KernelWriter::takes_pitch(const Node& node) {
+  if (const auto* call = node.as<Call>()) return has_tag(kernel_template(call->kernel), "output");
+  return node.as<Map>() != nullptr && node.output()->shape.back().lowest() >= 4;
+}
+
+Launch KernelWriter::write_map(const Node& node, const std::optional<Dim>& pitch) {
+  const Loops loops = merged_loops(node, pitch.has_value());
+  Axes axes = spanning_axes(loops.extents);
+  const auto take_axis = [&]() -> std::optional<size_t> {
+    if (axes.empty()) return std::nullopt;
+    const size_t axis = axes.back();
+    axes.pop_back();
+    return axis;
+  };
+  const auto column_axis = take_axis();
+  const auto row_axis = take_axis();
+  const Dim columns = column_axis ? loops.extents[*column_axis] : 1;
+  const Dim rows = row_axis ? loops.extents[*row_axis] : 1;
+  // Narrow blocks let a transpose use the cache lines that it fetches again for the next rows.
+  const int64_t block_columns = loops.strided && row_axis ? 64 : 4096;
+  const int64_t block_rows = std::max<int64_t>(4096 / std::clamp<int64_t>(columns.highest(), 1, block_columns), 4);
+
+  BufferInjector buffers;
+  FormulaWriter writer(buffers);
+  writer.open(kCoordinateBits);
+  writer.bind_coordinates(axes, loops.extents, "plane");
+  writer.open(row_axis ? coordinate_bit(*row_axis) : 0);
+  if (row_axis) writer.bind_coordinate(*row_axis, "row");
+  writer.open(column_axis ? coordinate_bit(*column_axis) : 0);
+  if (column_axis) writer.bind_lanes(*column_axis);
+  Tags tags{{"value", writer.elements(loops.body)},   {"rows", buffers.size(rows)},
+            {"columns", buffers.size(columns)},       {"pitch", buffers.size(pitch.value_or(columns))},
+            {"block_rows", buffers.size(block_rows)}, {"block_columns", buffers.size(block_columns)},
+            {"out0", buffers.output(node.output())}};
+  for (const char* scope : {"per_vector", "per_row", "per_plane", "setup"}) tags[scope] = writer.close();
+  const Dim tiles =
+      product(at_axes(loops.extents, axes)) * ceil_div(rows, block_rows) * ceil_div(columns, block_columns);
+  return {add("map", tags), tiles, operation_count(node), buffers.arguments()};
+}
+
+Launch KernelWriter::write_call(const Node& node, const std::optional<Dim>& pitch) {
+  const Call& call = *node.as<Call>();
+  const std::string_view text = kernel_template(call.kernel);
+  BufferInjector buffers;
+  FormulaWriter writer(buffers);
+  Tags tags;
+  Dim tiles = 1;
+  for (const auto& [name, size] : call.sizes) {
+    if (name == "tiles") {
+      tiles = size;
+    } else if (name == "scratch") {
+      scratch_bytes_ = std::max(scratch_bytes_, size.value());
+    } else if (name != "operations") {
+      tags[name] = buffers.size(size);
+    }
+  }
+  for (size_t k = 0; k < node.operands.size(); ++k) tags[fmt::format("in{}", k)] = buffers.input(node.operands[k]);
+  if (has_tag(text, "output")) {
+    tags["output"] = write_output(writer, buffers, node, pitch);
+  } else {
+    for (size_t k = 0; k < node.outputs.size(); ++k) tags[fmt::format("out{}", k)] = buffers.output(node.outputs[k]);
+  }
+  if (has_tag(text, "element")) tags["element"] = element_type(node.operands[0]->type);
+  if (has_tag(text, "score")) tags["score"] = write_score(writer, call.formulas.at(0).second, node.output()->shape);
+  for (const char* role : {"gated_hidden", "update"}) {
+    if (has_tag(text, role)) tags[role] = write_cell(writer, call, role);
+  }
+  if (has_tag(text, "setup")) tags["setup"] = writer.close();
+  return {add(call.kernel, tags), tiles, operation_count(node), buffers.arguments()};
+}
+
+Launch KernelWriter::write_concat_part(const Node& concat, size_t part) {
+  const size_t axis = concat.as<Concat>()->axis;
+  const auto row_bytes = [&](Value value) { return product(value->shape, axis) * bytes_of(value->type); };
+  Dim start = 0;
+  for (size_t k = 0; k < part; ++k) start += row_bytes(concat.operands[k]);
+  const Value source = concat.operands[part];
+  BufferInjector buffers;
+  const Tags tags{{"in0", buffers.input(source)},
+                  {"out0", buffers.output(concat.output())},
+                  {"start", buffers.run_time_size(start)},
+                  {"length", buffers.size(row_bytes(source))},
+                  {"pitch", buffers.run_time_size(row_bytes(concat.output()))}};
+  return {add("concat", tags), product(source->shape, 0, axis), source->size(), buffers.arguments()};
+}
+
+bool KernelWriter::uses_eigen() const {
+  return std::ranges::any_of(includes_,
+                             [](const std::string& line) { return line.find("eigen") != std::string::npos; });
+}
+
+std::string KernelWriter::module_source(uint32_t id) const {
+  std::string sources;
+  std::string names;
+  for (const Kernel& kernel : kernels()) {
+    sources += kernel.source + "\n";
+    names += kernel.name + ",\n";
+  }
+  return fill_template(wasm_templates().at("module.cpp.in"),
+                       {{"includes", fmt::format("{}", fmt::join(includes_, "\n"))},
+                        {"kernels", sources},
+                        {"names", names},
+                        {"id", std::to_string(id)}});
+}
+
+}  // namespace netkiln::wasm

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "backends/common/kernel_name_injector.hpp"
+#include "backends/wasm/buffer_injector.hpp"
+
+namespace netkiln {
+/// The files of templates/wasm, by their paths there.
+const std::map<std::string_view, std::string_view>& wasm_templates();
+}  // namespace netkiln
+
+namespace netkiln::wasm {
+
+/// One entry of the step table.
+struct Launch {
+  size_t kernel;
+  Dim tiles;
+  Dim operations;
+  std::vector<BufferInjector::Argument> arguments;
+};
+
+/// Writes the kernels of a lowered graph's nodes, and then the module that holds them.
+class KernelWriter {
+ public:
+  /// For a Map or a Call. `pitch` is the distance between the rows of its result, if they have gaps.
+  Launch write(const Node& node, const std::optional<Dim>& pitch);
+  /// Copies one operand of a Concat into its place.
+  Launch write_concat_part(const Node& concat, size_t part);
+  static bool takes_pitch(const Node& node);
+
+  const std::vector<Kernel>& kernels() const { return names_.kernels(); }
+  /// The most stack that a kernel's own arrays take.
+  int64_t scratch_bytes() const { return scratch_bytes_; }
+  bool uses_eigen() const;
+  std::string module_source(uint32_t id) const;
+
+ private:
+  Launch write_map(const Node& node, const std::optional<Dim>& pitch);
+  Launch write_call(const Node& node, const std::optional<Dim>& pitch);
+  size_t add(const std::string& name, const Tags& tags);
+
+  KernelNameInjector names_;
+  std::set<std::string> includes_;
+  int64_t scratch_bytes_ = 0;
+};
+
+}  // namespace netkiln::wasm

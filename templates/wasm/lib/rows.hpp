@@ -1,0 +1,54 @@
+#pragma once
+
+// Softmax and normalisation along the last axis. A tile is a row.
+
+#include "reduce.hpp"
+#include "transcendental.hpp"
+
+namespace nk {
+
+/// Passes over NaN, which reaches a softmax's results through the sum anyway.
+NK_INLINE float peak_of(const float* row, auto length) {
+  floats peak = splat(-__builtin_inff());
+  for (int k = 0; k < length; k += 4)
+    peak = at_least(peak, first_lanes(load(row + k), lanes_below(length, k), -__builtin_inff()));
+  peak = at_least(peak, peak.zwxy);
+  return at_least(peak, peak.yxwz)[0];
+}
+
+/// Stores exp(x - peak), and returns the sum.
+NK_INLINE float exponentiate(const float* x, float* y, auto length, float peak) {
+  for (int k = 0; k < length; k += 4) store(y + k, exp_of_negative(load(x + k) - peak), lanes_below(length, k));
+  return reduce_line(kAdd, y, length, [](floats lanes) { return lanes; });
+}
+
+NK_INLINE void softmax(const float* input, float* output, auto length, auto logarithm, int begin, int end) {
+  for (int row = begin; row < end; ++row) {
+    const float* x = input + row * length;
+    float* y = output + row * length;
+    const float peak = peak_of(x, length);
+    const floats sum = splat(exponentiate(x, y, length, peak));
+    const floats factor = logarithm ? log(sum) : 1 / sum;
+    for (int k = 0; k < length; k += 4) {
+      store(y + k, logarithm ? load(x + k) - peak - factor : load(y + k) * factor, lanes_below(length, k));
+    }
+  }
+}
+
+/// As Normalize::Kind in graph/ir/primitives.hpp.
+enum Norm : uint8_t { kStandard, kRootMeanSquare, kLength };
+
+NK_INLINE void normalize(auto kind, const float* input, const auto& out, float epsilon, int begin, int end) {
+  const auto length = out.columns;
+  const auto count = static_cast<float>(+length);
+  for (int row = begin; row < end; ++row) {
+    const float* x = input + row * length;
+    const float mean = kind == kStandard ? reduce_line(kAdd, x, length, [](floats lanes) { return lanes; }) / count : 0;
+    const float squares = reduce_line(kAdd, x, length, [&](floats lanes) { return (lanes - mean) * (lanes - mean); });
+    const float factor =
+        1 / (kind == kLength ? __builtin_sqrtf(squares) + epsilon : __builtin_sqrtf(squares / count + epsilon));
+    for (int k = 0; k < length; k += 4) out.put((load(x + k) - mean) * factor, row, k);
+  }
+}
+
+}  // namespace nk
