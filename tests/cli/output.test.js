@@ -1,0 +1,126 @@
+// Nothing lost: whatever goes wrong, the earlier output and the user's own files stay, and no litter does.
+
+import assert from 'node:assert/strict';
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { cpSync, existsSync, mkdirSync, readFileSync, rmSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { test } from 'node:test';
+import { setTimeout } from 'node:timers/promises';
+import { CONVERT_MODEL, convert, runProgram, scratchFolder, writeGraph } from '../support/convert.js';
+import { runOnce } from '../support/session.js';
+import { assertOutputs, tensor } from '../support/tensors.js';
+import { assertFails, mockTool, SCALED, snapshot, summaryOf, withSettings } from './fixtures.js';
+
+const model = writeGraph(SCALED);
+const earlier = await convert(model, ['--emit-source', '--report']);
+
+/** A folder with an earlier conversion, a file of the user's, and the place for temporary files. */
+function project() {
+  const root = scratchFolder();
+  const [out, tmp] = [join(root, 'out'), join(root, 'tmp')];
+  cpSync(earlier, out, { recursive: true });
+  mkdirSync(tmp);
+  writeFileSync(join(out, 'notes.txt'), 'mine');
+  return { root, out, tmp };
+}
+
+test('runs from any folder without an environment, on paths with spaces, accents and quotes', async () => {
+  const cwd = join(scratchFolder(), `mes modèles "$(x)" 'à'`);
+  const tmp = join(cwd, 'fichiers éphémères');
+  mkdirSync(tmp, { recursive: true });
+  writeGraph(SCALED, join(cwd, 'réseau 100%; #1.v2.json'));
+  const summary = await summaryOf(['--verify', 'réseau 100%; #1.v2.json'], { cwd, env: { TMPDIR: tmp } });
+  assert.equal(summary.folder, 'réseau 100%; #1.v2');
+  const folder = join(cwd, summary.folder);
+  const sizes = Object.keys(snapshot(folder)).map((name) => [name, statSync(join(folder, name)).size]);
+  assert.deepEqual(summary.files, Object.fromEntries(sizes));
+  assert.deepEqual(snapshot(tmp), {});
+  const outputs = await runOnce(folder, { x: tensor([1, 3], [1, -2, 3]), scale: tensor([], [2]) });
+  assertOutputs(outputs, { y: tensor([1, 3], [2, 0, 6]) });
+});
+
+test("converting again removes netkiln's stale files, and no others", async () => {
+  const { root, out } = project();
+  writeFileSync(join(out, 'source/mine.cpp'), 'mine');
+  writeFileSync(join(root, 'outside.txt'), 'mine');
+  const plan = JSON.parse(readFileSync(join(out, 'model.json')));
+  plan.files.push('../outside.txt', join(root, 'outside.txt'), 'source', '');
+  writeFileSync(join(out, 'model.json'), JSON.stringify(plan));
+
+  const { files } = await summaryOf([model, '-o', '.', '--inline'], { cwd: out });
+  assert.ok(!Object.keys(files).some((name) => /\.(wasm|bin|html)$/.test(name)));
+  const expected = [...Object.keys(files), 'notes.txt', 'source', 'source/mine.cpp'];
+  assert.deepEqual(Object.keys(snapshot(out)).sort(), expected.sort());
+  assert.ok(existsSync(join(root, 'outside.txt')));
+});
+
+test("a user's file in the way is refused by name", async () => {
+  for (const name of ['index.js', 'package.json', 'weights.bin']) {
+    const out = scratchFolder();
+    writeFileSync(join(out, name), 'mine');
+    await assertFails([model, '-o', out], 1, new RegExp(`holds ${name}, which netkiln didn't write`));
+    assert.deepEqual(snapshot(out), { [name]: 'mine' });
+  }
+});
+
+test("a user's graph called model.json is not taken for netkiln's list", async () => {
+  const cwd = scratchFolder();
+  writeGraph(SCALED, join(cwd, 'model.json'));
+  const before = snapshot(cwd);
+  await assertFails(['model.json', '-o', '.'], 1, /holds model\.json/, { cwd });
+  assert.deepEqual(snapshot(cwd), before);
+});
+
+test("a link put in place of netkiln's file is the user's", async () => {
+  const { root, out } = project();
+  rmSync(join(out, 'index.js'));
+  symlinkSync('notes.txt', join(out, 'index.js'));
+  const before = snapshot(root);
+  await assertFails([model, '-o', out], 1, /holds index\.js/);
+  assert.deepEqual(snapshot(root), before);
+});
+
+test('a failing em++ is quoted, and changes nothing', async () => {
+  const { root, out, tmp } = project();
+  const before = snapshot(root);
+  const settings = withSettings({ TMPDIR: tmp, NETKILN_EMXX: mockTool('em++', 'echo out of cheese; exit 3') });
+  await assertFails([model, '-o', out], 1, /out of cheese/, settings);
+  await assertFails([model, '-o', join(root, 'new/deep')], 1, /out of cheese/, settings);
+  assert.deepEqual(snapshot(root), before);
+});
+
+test('a write that fails halfway changes nothing', async () => {
+  // A limit on file sizes fails a write as a full disk does. Only the weights are above it.
+  const size = 2 ** 20;
+  const heavy = writeGraph({
+    inputs: [{ name: 'x', type: 'float32', dims: [size] }],
+    constants: [{ name: 'w', type: 'float32', dims: [size], data: Array.from({ length: size }, (_, k) => k % 7) }],
+    nodes: [{ op: 'Add', inputs: ['x', 'w'], outputs: ['y'] }],
+    outputs: ['y'],
+  });
+  const { root, out, tmp } = project();
+  const before = snapshot(root);
+  const args = ['-c', 'ulimit -f 4000; exec "$@"', 'sh', CONVERT_MODEL, heavy, '-o', out];
+  const { status, stderr } = await runProgram('/bin/sh', args, withSettings({ TMPDIR: tmp }));
+  assert.match(stderr, /cannot write .*weights\.bin: File too large/);
+  assert.equal(status, 1);
+  assert.deepEqual(snapshot(root), before);
+});
+
+for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) {
+  test(`${signal} ends the compiler too, and changes nothing`, { timeout: 50_000 }, async () => {
+    const { root, out, tmp } = project();
+    const before = snapshot(root);
+    const pidFile = join(scratchFolder(), 'pid');
+    const script = 'touch "$TMPDIR/litter"; echo $$ >"$PID_FILE.$$"; mv "$PID_FILE.$$" "$PID_FILE"; exec sleep 60';
+    const settings = { TMPDIR: tmp, PID_FILE: pidFile, NETKILN_EMXX: mockTool('em++', script) };
+    const child = spawn(CONVERT_MODEL, [model, '-o', out], { stdio: 'ignore', ...withSettings(settings) });
+    const ended = once(child, 'exit');
+    while (!existsSync(pidFile) && child.exitCode === null) await setTimeout(10);
+    child.kill(signal);
+    assert.deepEqual(await ended, [null, signal]);
+    assert.throws(() => process.kill(Number(readFileSync(pidFile, 'utf8')), 0), { code: 'ESRCH' });
+    assert.deepEqual(snapshot(root), before);
+  });
+}
