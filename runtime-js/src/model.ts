@@ -10,6 +10,8 @@ const metadata = ({ name, type, shape }: Declaration): Metadata => ({ name, isTe
 
 const captured = ({ data, dims }: Value): Value => ({ data: data.slice(), dims: [...dims] });
 
+const refuseReleased = (): never => fail('RELEASED', 'The model has been released');
+
 function runFailed(error: unknown): never {
   throw explained(error, 'RUN_FAILED', 'The run failed');
 }
@@ -25,7 +27,7 @@ export function createModel(
   const results = resultWriter(manifest.outputs);
   let queue: Promise<unknown> = Promise.resolve();
   let released: Promise<void> | undefined;
-  const live = (): Runner => runner ?? fail('RELEASED', 'The model has been released');
+  const live = (): Runner => runner ?? refuseReleased();
 
   return {
     inputNames: manifest.inputs.map(({ name }) => name),
@@ -70,7 +72,7 @@ export function createModel(
       const last = runner;
       // A model that is still referred to must keep neither its memory nor its last feeds alive.
       runner = undefined;
-      readFeeds = () => [];
+      readFeeds = refuseReleased;
       released ??= queue.then(() => last?.release());
       return released;
     },

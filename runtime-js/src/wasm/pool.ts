@@ -29,10 +29,11 @@ const PATIENCE_MS = 10_000;
 
 /** `answer` is called with nothing once the worker serves, or with the reason why it can't. */
 function spawn(answer: (problem?: string) => void): Helper {
-  const node = import.meta.url.startsWith('file:') && builtin('node:worker_threads');
+  const url = new URL('./worker.js?no-inline', import.meta.url);
+  const node = url.protocol === 'file:' && builtin('node:worker_threads');
   if (node) {
     // Flags that suit the main script, such as --input-type, can keep a worker from starting.
-    const worker = new node.Worker(new URL('./worker.js?no-inline', import.meta.url), { execArgv: [] });
+    const worker = new node.Worker(url, { execArgv: [] });
     return worker.on('message', answer).on('error', (error) => answer(messageOf(error)));
   }
   // Bundlers look for exactly this expression.
