@@ -1,0 +1,97 @@
+// Memory stays flat and nothing leaks. A back end joins these tests through TARGETS.
+
+import assert from 'node:assert/strict';
+import { after, test } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { closeBrowser } from '../support/browser.js';
+import { sampleFolder } from './folders.js';
+import { openHost, TARGETS } from './hosts.js';
+
+after(closeBrowser);
+
+/** More than compiled code and caches add, and less than a small object left behind by each run. */
+const HEAP_SLACK = 500_000;
+
+/** In the host: defines `holdings()`, which tells what exists outside the JavaScript heap. */
+function watchHoldings() {
+  if (globalThis.holdings) return;
+  const memories = [];
+  WebAssembly.Memory = new Proxy(WebAssembly.Memory, {
+    construct(Memory, args) {
+      const memory = new Memory(...args);
+      memories.push(new WeakRef(memory));
+      return memory;
+    },
+  });
+  globalThis.holdings = () => ({
+    wasmBytes: memories.reduce((sum, memory) => sum + (memory.deref()?.buffer.byteLength ?? 0), 0),
+  });
+}
+
+async function measure(host) {
+  const { heapBytes, workers } = await host.usage();
+  return { heapBytes, held: { workers, ...(await host.evaluate(() => globalThis.holdings())) } };
+}
+
+/** Workers end, and memories are collected, a little after they are let go. */
+async function assertReturnsTo(host, before, slack) {
+  for (let tries = 1; ; tries++) {
+    const now = await measure(host);
+    try {
+      assert.deepEqual(now.held, before.held);
+      assert.ok(now.heapBytes - before.heapBytes < slack, `the heap grew by ${now.heapBytes - before.heapBytes} bytes`);
+      return;
+    } catch (error) {
+      if (tries === 50) throw error;
+      await sleep(200);
+    }
+  }
+}
+
+async function runMany({ sampleFeeds, sampleOutputs, checkOutputs }, runs) {
+  const batches = [1, 37, 2, 0, 300, 8, 8, 64, 5, 19, 3];
+  const cases = batches.map((batch) => [sampleFeeds(batch), sampleOutputs(batch)]);
+  for (let run = 0; run < runs; run++) {
+    const [feeds, expected] = cases[run % cases.length];
+    checkOutputs(await globalThis.model.run(feeds), expected);
+  }
+}
+
+async function cycle({ load, sampleFeeds, sampleOutputs, checkOutputs }, { options, cycles }) {
+  const expected = sampleOutputs();
+  for (let i = 0; i < cycles; i++) {
+    const model = await load(options);
+    if (model.notes.length) throw new Error(model.notes[0].message);
+    checkOutputs(await model.run(sampleFeeds()), expected);
+    await model.release();
+    // An application may well keep the object.
+    globalThis.model = model;
+  }
+}
+
+for (const { name, host: hostName, flags, options } of TARGETS) {
+  test(`long runs: ${name}`, async (t) => {
+    const host = await openHost(t, hostName, await sampleFolder(flags));
+    await host.evaluate(watchHoldings);
+    const empty = await measure(host);
+
+    await t.test('10,000 runs with changing shapes', async () => {
+      await host.evaluate(async ({ load }, options) => {
+        globalThis.model = await load(options);
+      }, options);
+      await host.evaluate(runMany, 200);
+      const before = await measure(host);
+      assert.notDeepEqual(before.held, empty.held, 'the test sees nothing of what this back end holds');
+      await host.evaluate(runMany, 10_000);
+      await assertReturnsTo(host, before, HEAP_SLACK);
+      await host.evaluate(() => globalThis.model.release());
+    });
+
+    await t.test('200 cycles of load and release', async () => {
+      await host.evaluate(cycle, { options, cycles: 10 });
+      const { heapBytes } = await measure(host);
+      await host.evaluate(cycle, { options, cycles: 200 });
+      await assertReturnsTo(host, { heapBytes, held: empty.held }, HEAP_SLACK);
+    });
+  });
+}

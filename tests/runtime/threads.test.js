@@ -1,0 +1,92 @@
+import assert from 'node:assert/strict';
+import { cpSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { after, test } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { pathToFileURL } from 'node:url';
+import { closeBrowser } from '../support/browser.js';
+import { runProgram, scratchFolder } from '../support/convert.js';
+import { sampleFolder } from './folders.js';
+import { importFolder, openHost } from './hosts.js';
+import { exercise, sampleFeeds } from './sample.js';
+
+after(closeBrowser);
+
+const folder = await sampleFolder(['--threads']);
+const { load, prefetch } = await importFolder(folder);
+const alone = (code) => ({ backend: 'wasm', threads: 1, notes: [code] });
+const onThree = { backend: 'wasm', threads: 3, notes: [] };
+const exerciseThree = ({ load, exercise }) => exercise(load({ threads: 3 }));
+
+test('threads work in Node, in both SIMD builds and from prefetched files', async () => {
+  const prefetched = await prefetch({ threads: 3 });
+  for (const options of [{}, { relaxedSimd: false }, { prefetched, fetch: assert.fail }]) {
+    assert.deepEqual(await exercise(load({ threads: 3, ...options })), onThree);
+  }
+  assert.deepEqual(await exercise(load({ threads: 3, prefetched: await prefetch() })), alone('UNSUPPORTED'));
+});
+
+const PAGES = {
+  'an isolated page': [{}, onThree],
+  'a page without isolation': [{ isolated: false }, alone('NOT_ISOLATED')],
+  'a page that lacks worker.js': [
+    { intercept: (path, response) => path === '/worker.js' && response.writeHead(404).end() },
+    alone('WORKER_FAILED'),
+  ],
+  'a page that forbids workers': [
+    { headers: { 'Content-Security-Policy': "worker-src 'none'" } },
+    alone('WORKER_FAILED'),
+  ],
+};
+
+for (const [page, [serverOptions, expected]] of Object.entries(PAGES)) {
+  test(`the main thread of ${page} runs on ${expected.threads}`, async (t) => {
+    const host = await openHost(t, 'chromium', folder, serverOptions);
+    assert.deepEqual(await host.evaluate(exerciseThree), expected);
+  });
+}
+
+test('Node runs on one thread where worker.js is missing', async () => {
+  const copy = scratchFolder();
+  cpSync(folder, copy, { recursive: true });
+  rmSync(join(copy, 'worker.js'));
+  assert.deepEqual(await exercise((await importFolder(copy)).load({ threads: 2 })), alone('WORKER_FAILED'));
+});
+
+test('Node exits by itself, with or without release()', async () => {
+  for (const ending of ['', 'await model.release();']) {
+    const script = `
+      import { load } from ${JSON.stringify(pathToFileURL(join(folder, 'index.js')))};
+      import { sampleFeeds } from ${JSON.stringify(import.meta.resolve('./sample.js'))};
+      const model = await load({ threads: 3 });
+      await model.run(sampleFeeds(5000));
+      ${ending}
+      console.log(model.threads);`;
+    const result = await runProgram(process.execPath, ['--input-type=module', '-e', script], { timeout: 60_000 });
+    assert.deepEqual(result, { status: 0, stdout: '3\n', stderr: '' });
+  }
+});
+
+test('idle workers cost no CPU', async () => {
+  const model = await load({ threads: 3 });
+  await model.run(sampleFeeds(5000));
+  // A worker that spins is busy in every interval. The engine's compiler and collector are busy only in some.
+  let least = Infinity;
+  for (let interval = 0; interval < 20 && least > 5000; interval++) {
+    const before = process.cpuUsage();
+    await sleep(250);
+    const { user, system } = process.cpuUsage(before);
+    least = Math.min(least, user + system);
+  }
+  await model.release();
+  assert.ok(least <= 5000, `${least} µs of CPU in an idle quarter of a second`);
+});
+
+test('a load that fails or is aborted leaves no worker', async (t) => {
+  const host = await openHost(t, 'node', folder);
+  await assert.rejects(load({ threads: 3, weights: new Uint8Array(9) }), { code: 'FILE_MISMATCH' });
+  await assert.rejects(load({ threads: 3, weights: new ReadableStream(), signal: AbortSignal.timeout(300) }), {
+    code: 'ABORTED',
+  });
+  assert.equal((await host.usage()).workers, 0);
+});

@@ -1,0 +1,29 @@
+// Compiled by folder.test.js, next to two converted folders.
+
+import { type Feed, load, type ModelError, prefetch } from 'digits';
+import { imageToTensor, tensorToImageData, topK } from 'digits/image.js';
+import { load as loadOnWorkerd } from 'digits/workerd.js';
+import { load as loadHostile } from './hostile/index.js';
+
+const model = await load({ backend: ['webgpu', 'wasm'], fetch, prefetched: await prefetch() });
+const image = imageToTensor(new Image(), { width: 28, height: 28, channels: 'gray' });
+const { scores, digit } = await model.run({ image });
+export const floats: Float32Array = scores.data;
+export const integers: BigInt64Array = digit.data;
+export const best: number = topK(scores, 1)[0].index;
+export const picture: ImageData = tensorToImageData(image);
+
+const feeds: Record<string, Feed> = {};
+feeds[model.inputNames[0]] = { type: 'float32', data: [1, 2], dims: [2] };
+export const dims: number[] = (await model.run(feeds, model.outputNames))[model.outputNames[0]].dims;
+model.runSync(feeds, { scores });
+export const code: string = (new Error() as ModelError).code;
+export const quoted: Float32Array = (await (await loadHostile()).run({ toString: image }))['*/ throw 1 /* '].data;
+await loadOnWorkerd({ weights: new ArrayBuffer(4) });
+
+// @ts-expect-error: an output has its own type
+export const wrong: Float32Array = digit.data;
+// @ts-expect-error: a feed is a tensor, not its data
+await model.run({ image: new Float32Array(784) });
+// @ts-expect-error: there is no such back end
+await load({ backend: 'cpu' });
