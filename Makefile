@@ -18,7 +18,7 @@ NODE_TEST := "$(TOOLS)/node" --test --test-concurrency=2 --test-reporter=spec
 # The targets share one build folder, and the tools they start are parallel already.
 .NOTPARALLEL:
 .PHONY: all toolchain configure browser install package conformance slow-suites
-.PHONY: test test-unit test-js test-sanitize test-package
+.PHONY: test test-unit test-js test-sanitize test-package test-homes
 
 all: configure
 	@$(CMAKE) --build $(BUILD) --target $(TARGET)
@@ -63,6 +63,12 @@ test-sanitize:
 
 test-package: $(NODE_MODULES) package browser
 	$(NODE_TEST) tests/package/*.test.js
+
+tests/homes/$(NODE_MODULES): tests/homes/package-lock.json | toolchain
+	"$(TOOLS)/npm" ci --prefix tests/homes
+
+test-homes: $(NODE_MODULES) tests/homes/$(NODE_MODULES) all browser
+	scripts/with-homes $(NODE_TEST) --test-timeout=180000 tests/homes/*.test.js
 
 conformance: $(NODE_MODULES) all browser
 	@$(CMAKE) --build $(BUILD) --target reference-cases

@@ -14,6 +14,11 @@ const CONTENT_TYPES = {
   '.wasm': 'application/wasm',
 };
 
+export const ISOLATION = {
+  'Cross-Origin-Opener-Policy': 'same-origin',
+  'Cross-Origin-Embedder-Policy': 'require-corp',
+};
+
 /**
  * Serves `root` on loopback, with an empty page at /blank. Resolves to `{ url, requests, close }`, where `url` ends
  * in a slash and `requests` lists the paths asked for.
@@ -22,13 +27,12 @@ const CONTENT_TYPES = {
  * returns true where it answers a request itself.
  */
 export async function serve(root, { isolated = false, headers = {}, intercept } = {}) {
-  const isolation = { 'Cross-Origin-Opener-Policy': 'same-origin', 'Cross-Origin-Embedder-Policy': 'require-corp' };
   const requests = [];
   const server = createServer(async (request, response) => {
     const path = normalize(decodeURIComponent(request.url.split('?')[0]));
     requests.push(path);
     response.setHeaders(
-      new Map(Object.entries({ 'Cache-Control': 'no-store', ...(isolated && isolation), ...headers })),
+      new Map(Object.entries({ 'Cache-Control': 'no-store', ...(isolated && ISOLATION), ...headers })),
     );
     if (await intercept?.(path, response)) return;
     if (path === '/blank') return response.setHeader('Content-Type', 'text/html').end('<!doctype html>');

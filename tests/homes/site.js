@@ -1,0 +1,41 @@
+import { cpSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { sampleFolder } from '../runtime/folders.js';
+import { openPage } from '../support/browser.js';
+import { scratchFolder } from '../support/convert.js';
+import { serve } from '../support/server.js';
+
+export const ranOn = (threads, ...notes) => ({ backend: 'wasm', threads, notes });
+export const tool = (name) => join(import.meta.dirname, 'node_modules/.bin', name);
+
+export function writePage(folder, script, type = 'module') {
+  writeFileSync(join(folder, 'index.html'), `<!doctype html><script type="${type}" src="./${script}"></script>`);
+}
+
+/** A user's project: the apps, the sample converted with `flags` in model/, and a page that starts `script`. */
+export async function createSite(flags, script = 'page.js') {
+  const site = scratchFolder();
+  cpSync(join(import.meta.dirname, 'apps'), site, { recursive: true });
+  cpSync(join(import.meta.dirname, '../runtime/sample.js'), join(site, 'sample.js'));
+  cpSync(await sampleFolder(flags), join(site, 'model'), { recursive: true });
+  writeFileSync(join(site, 'package.json'), '{ "type": "module" }');
+  writePage(site, script);
+  return site;
+}
+
+/** What the page's script puts in `globalThis.result`. */
+export async function resultAt(url) {
+  const page = await openPage(url);
+  try {
+    return await page.evaluate(() => globalThis.result);
+  } finally {
+    await page.close();
+  }
+}
+
+export async function resultOf(folder, serverOptions, query = '') {
+  const server = await serve(folder, serverOptions);
+  return resultAt(server.url + query).finally(server.close);
+}
+
+export const STRICT_POLICY = { 'Content-Security-Policy': "default-src 'self'; script-src 'self' 'wasm-unsafe-eval'" };
