@@ -15,6 +15,19 @@ struct Variant {
   bool relaxed, threads;
 };
 
+Words compiler_flags(int64_t largest_frame) {
+  const Words language{"-std=c++20", "-O2", "-fno-exceptions", "-fno-rtti", "-fno-strict-aliasing", "-fno-math-errno"};
+  const Words features{"-msimd128", "-mbulk-memory", "-mnontrapping-fptoint"};
+  // Integers wrap, as in the reference evaluator. No sum is fused unasked, so the plain build has the same bits everywhere.
+  const Words arithmetic{"-fwrapv", "-ffp-contract=off"};
+  // The loops are to stay as written. These optimisations assume a real processor's registers, and get in the way of
+  // the engine's own; the last would turn short copies into calls.
+  const Words loops{"-fno-unroll-loops", "-fno-vectorize", "-fno-slp-vectorize", "-mllvm", "-disable-lsr", "-mllvm",
+                    "-enable-load-in-loop-pre=false", "-mllvm", "-disable-loop-idiom-all"};
+  const Words stack{fmt::format("-Wframe-larger-than={}", largest_frame), "-Werror=frame-larger-than"};
+  return joined({language, features, arithmetic, loops, stack});
+}
+
 class Emscripten {
  public:
   explicit Emscripten(const fs::path& compiler) : compiler_(compiler) {
@@ -78,40 +91,7 @@ std::map<std::string, std::string> build_modules(const ModuleSource& source, con
   std::vector<Command> links;
   for (const Variant& variant : variants) {
     const std::string object = folder / (variant.name + ".o");
-    // Sums must not be fused unasked, or the plain build would differ between machines. Strength reduction and
-    // unrolling suit a real processor's registers, and only get in the engine's way.
-    Words compile{"-c",
-                  folder / "model.cpp",
-                  "-o",
-                  object,
-                  "-std=c++20",
-                  "-O2",
-                  "-fno-exceptions",
-                  "-fno-rtti",
-                  "-fwrapv",
-                  "-fno-math-errno",
-                  "-ffp-contract=off",
-                  "-fno-strict-aliasing",
-                  "-fno-unroll-loops",
-                  "-fno-vectorize",
-                  "-fno-slp-vectorize",
-                  "-msimd128",
-                  "-mbulk-memory",
-                  "-mnontrapping-fptoint",
-                  "-mllvm",
-                  "-disable-lsr",
-                  "-fno-builtin-memcpy",
-                  "-fno-builtin-memset",
-                  "-fno-builtin-memmove",
-                  fmt::format("-Wframe-larger-than={}", source.largest_frame),
-                  "-Werror=frame-larger-than"};
-    if (const char* extra = getenv("NK_FLAGS")) {
-      if (*extra == 'L') {
-        std::erase(compile, "-mllvm");
-        std::erase(compile, "-disable-lsr");
-      } else
-        compile.emplace_back(extra);
-    }
+    Words compile = joined<std::string>({{"-c", folder / "model.cpp", "-o", object}, compiler_flags(source.largest_frame)});
     if (variant.relaxed) compile.emplace_back("-mrelaxed-simd");
     if (variant.threads) compile.emplace_back("-matomics");
     if (source.uses_eigen) compile.insert(compile.end(), {"-msse4.1", "-isystem", options.eigen});

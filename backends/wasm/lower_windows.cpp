@@ -236,7 +236,8 @@ class DenseConv {
     const double products = static_cast<double>(points) * tile.cycles(count, filters_, channels_);
     const double transforms =
         static_cast<double>(count * points) * (0.7 * static_cast<double>(channels_ + filters_) + 4);
-    const double fetching = weight_bytes / 8 + weight_bytes / 64 * static_cast<double>(blocks);
+    // A network with layers this large doesn't fit the last cache, so its weights come from main memory in every run.
+    const double fetching = weight_bytes / (weight_bytes > 4e6 ? 4 : 10) + weight_bytes / 64 * static_cast<double>(blocks);
     return {products + transforms + fetching, [=, this] {
               const Sizes sizes{{"square", square},
                                 {"squares", squares},

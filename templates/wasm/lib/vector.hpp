@@ -38,12 +38,15 @@ NK_INLINE int take(int& number, int count) {
   return static_cast<int>(whole % count);
 }
 
-/// Unrolled, so that an array indexed by `visit(row, vector)` lives in registers.
+template <class, int... K>
+struct Unrolled {
+  static NK_INLINE void each(int width, auto visit) { [[clang::always_inline]] (visit(K / width, K % width), ...); }
+};
+
+/// Unrolled before the optimiser starts, so that an array indexed by `visit(row, vector)` lives in registers.
 template <int Rows, int Vectors>
 NK_INLINE void each_register(auto visit) {
-#pragma unroll
-  for (int k = 0; k < Rows * Vectors; ++k) [[clang::always_inline]]
-    visit(k / Vectors, k % Vectors);
+  __make_integer_seq<Unrolled, int, Rows * Vectors>::each(Vectors, visit);
 }
 
 /// One launch's arguments.
