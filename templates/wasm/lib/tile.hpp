@@ -23,19 +23,21 @@ struct Tile {
   static constexpr int kStep = kColumns * Group;  ///< Elements of a packed panel that one step takes.
   using OneRow = Tile<T, 1, Vectors, Group>;
 
-  vec<Sum> sums[Rows][Vectors] = {};
+  vec<Sum> sums[Rows][Vectors];
 
-  NK_INLINE void step(const T* a, auto a_stride, const T* b) {
-    v128_t right[Vectors];
-    each_register<1, Vectors>([&](int, int v) { right[v] = wasm_v128_load(b + v * 16 / sizeof(T)); });
-    each_register<Rows, Vectors>([&](int r, int v) {
-      const v128_t left = Group == 4 ? wasm_v128_load(a + r * a_stride) : wasm_v128_load32_splat(a + r * a_stride);
-      if constexpr (Group == 2) {
-        sums[r][v] += bits_as<ints>(wasm_i32x4_dot_i16x8(left, right[v]));
-      } else {
-        sums[r][v] = madd(bits_as<floats>(left), bits_as<floats>(right[v]), sums[r][v]);
-      }
-    });
+  // Not `= {}`: that is a loop, and would put the sums in memory.
+  NK_INLINE Tile() {
+    each_register<Rows, Vectors>([&](int r, int v) { sums[r][v] = vec<Sum>{}; });
+  }
+
+  static NK_INLINE v128_t left(const T* a) { return Group == 4 ? wasm_v128_load(a) : wasm_v128_load32_splat(a); }
+  static NK_INLINE v128_t right(const T* b, int v) { return wasm_v128_load(b + v * 16 / sizeof(T)); }
+  static NK_INLINE void add(vec<Sum>& sum, v128_t a, v128_t b) {
+    if constexpr (Group == 2) {
+      sum += bits_as<ints>(wasm_i32x4_dot_i16x8(a, b));
+    } else {
+      sum = madd(bits_as<floats>(a), bits_as<floats>(b), sum);
+    }
   }
 
   /// Adds the product over `depth`. `b_stride` is kStep for a packed panel, or the length of a plain matrix's rows.
@@ -44,16 +46,19 @@ struct Tile {
     if constexpr (Rows == 1) {
       // One row alone would wait for each sum, so keep several going, for neighbouring steps.
       constexpr int kWays = ceil_div(8, Vectors);
-      Tile ways[kWays];
+      Tile<T, kWays, Vectors, Group> ways;
 #pragma nounroll
       for (; end - a >= kWays * Group; a += kWays * Group, b += kWays * b_stride) {
-        each_register<kWays, 1>([&](int way, int) { ways[way].step(a + way * Group, a_stride, b + way * b_stride); });
+        each_register<kWays, Vectors>(
+            [&](int way, int v) { add(ways.sums[way][v], left(a + way * Group), right(b + way * b_stride, v)); });
       }
-      each_register<kWays, Vectors>([&](int way, int v) { sums[0][v] += ways[way].sums[0][v]; });
+      each_register<kWays, Vectors>([&](int way, int v) { sums[0][v] += ways.sums[way][v]; });
     }
     // Unrolling this makes V8 hoist the loads and spill the sums.
 #pragma nounroll
-    for (; a < end; a += Group, b += b_stride) step(a, a_stride, b);
+    for (; a < end; a += Group, b += b_stride) {
+      each_register<Rows, Vectors>([&](int r, int v) { add(sums[r][v], left(a + r * a_stride), right(b, v)); });
+    }
   }
 
   /// Stores rows `first` to `last`, and the columns that lie before `end`.
