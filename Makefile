@@ -75,4 +75,5 @@ conformance: $(NODE_MODULES) all browser
 	@"$(TOOLS)/node" tests/conformance/run.js "$(patsubst ~/%,$(HOME)/%,$(CASES))" $(BUILD)/conformance.tsv
 
 include bench/bench.mk
+include examples/examples.mk
 include scripts/lint.mk

@@ -5,14 +5,14 @@ BENCH_MODULES := bench/node_modules/.package-lock.json
 .PHONY: bench bench-docs hub-models
 
 $(BENCH_MODULES): bench/package-lock.json | toolchain
-	cd bench && "$(TOOLCHAIN)/bin/npm" ci
+	cd bench && "$(TOOLS)/npm" ci --loglevel=error
 
 bench: all $(NODE_MODULES) $(BENCH_MODULES) browser
-	@"$(TOOLCHAIN)/bin/node" bench/run.ts --results "$(RESULTS)" --suites "$(SUITES)" --networks "$(NETWORKS)" \
+	@"$(TOOLS)/node" bench/run.ts --results "$(RESULTS)" --suites "$(SUITES)" --networks "$(NETWORKS)" \
 		--cases "$(CASES)" --seconds "$(SECONDS_EACH)"
 
 bench-docs: $(NODE_MODULES) $(BENCH_MODULES)
-	@"$(TOOLCHAIN)/bin/node" bench/publish.ts "$(RESULTS)" docs
+	@"$(TOOLS)/node" bench/publish.ts "$(RESULTS)" docs
 
 hub-models: all $(NODE_MODULES) browser
 	@scripts/models hub >/dev/null

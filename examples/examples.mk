@@ -1,0 +1,39 @@
+# The examples. Each one's model is converted into examples/NAME/model, which its code imports.
+CONVERT := $(BUILD)/bin/convert-model
+export EXAMPLE_BACKENDS ?= wasm
+EXAMPLE_NODE := "$(TOOLS)/node"
+PAGES := example-digits example-photos example-search
+
+.PHONY: demo $(PAGES) example-brackets small-examples test-examples
+
+demo: all
+	$(CONVERT) examples/digits/digits.onnx -o examples/digits/model
+	@$(EXAMPLE_NODE) examples/digits/classify.ts
+
+$(PAGES): example-%: %-model $(NODE_MODULES)
+	@$(EXAMPLE_NODE) examples/serve.ts $* $(PORT)
+
+example-brackets: brackets-model
+	@$(EXAMPLE_NODE) examples/brackets/check.ts '(a * (b + c)) / (d - e)' 'f(g(x), h(y)' '(1 + 2)) * (3'
+
+.PHONY: digits-model brackets-model photos-model search-model
+
+digits-model: all
+	$(CONVERT) examples/digits/digits.onnx -o examples/digits/model --backend $(EXAMPLE_BACKENDS)
+
+brackets-model: all
+	$(CONVERT) examples/brackets/brackets.json -o examples/brackets/model
+
+photos-model: HUB_CASE := resnet18_dynamo
+search-model: HUB_CASE := minilm
+photos-model search-model: %-model: all
+	hub=$$(scripts/models hub) && cp -R "$$hub/assets" examples/$*/ && \
+	$(CONVERT) "$$hub/$(HUB_CASE)/model.onnx" -o examples/$*/model --backend $(EXAMPLE_BACKENDS) --weights int8
+
+# These two need no download.
+test: small-examples
+small-examples: digits-model brackets-model $(NODE_MODULES) browser
+	$(NODE_TEST) tests/examples/digits.test.js tests/examples/brackets.test.js
+
+test-examples: photos-model search-model $(NODE_MODULES) browser
+	$(NODE_TEST) tests/examples/photos.test.js tests/examples/search.test.js

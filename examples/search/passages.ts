@@ -1,0 +1,38 @@
+/** What the page searches. */
+export const PASSAGES = [
+  'Yellow leaves and soggy soil mean that a houseplant gets too much water.',
+  'Tomatoes need six hours of direct sun a day to ripen.',
+  'Prune roses in late winter, just above a bud that faces outward.',
+  'A ring of copper tape keeps slugs away from lettuce.',
+  'Dough rises poorly when the yeast is old or the kitchen is cold.',
+  'Rest a steak for five minutes, so that the juices stay in.',
+  'Rinse rice before boiling it, and the grains will not stick together.',
+  'A spoonful of yoghurt calms a curry that has too much chilli.',
+  'Dim the screen and close background apps to make a battery last longer.',
+  'Move the router to an open, central spot for a stronger wireless signal.',
+  'A forgotten password can be reset through a link sent by email.',
+  'Keep a second copy of important files on a separate drive.',
+  'To mend a puncture, find the hole in the inner tube and glue on a patch.',
+  'A squeaking bicycle chain wants cleaning and a drop of oil.',
+  'If the engine only clicks, jump-start it with leads from another vehicle.',
+  'Morning daylight helps the body clock adjust after a long flight.',
+  'Avoid caffeine after noon, and keep the bedroom dark, to cure insomnia.',
+  'Cool a burn under running water for twenty minutes.',
+  'Increase your weekly distance slowly when training for a marathon.',
+  'Blot spilt red wine at once, then soak the fabric in cold water.',
+  'A dripping tap usually needs a new washer.',
+  'Bleed a radiator that stays cold at the top.',
+  'Puppies bark less when they get enough exercise and company.',
+  'A scratching post will save the sofa from claws.',
+  'Set aside part of each pay cheque before you spend the rest.',
+  'Air scatters short wavelengths of sunlight most, which makes the sky blue.',
+  'The gravity of the moon pulls the oceans into two tides a day.',
+  'Practise a new language for a few minutes daily, and say the words aloud.',
+];
+
+export const SUGGESTIONS = [
+  'Why is my loaf so flat?',
+  'My phone dies before lunch',
+  "I can't sleep",
+  'The cat is ruining my furniture',
+];

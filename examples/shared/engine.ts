@@ -1,0 +1,78 @@
+// The strip at the foot of every page: it loads the model on the chosen back end, and shows how long a run takes.
+
+import { create, element } from './dom.ts';
+
+const BACKENDS = { wasm: 'WebAssembly', webgl: 'WebGL 2', webgpu: 'WebGPU' };
+type Backend = keyof typeof BACKENDS;
+
+type Progress = { loaded: number; total: number };
+type Load<Model> = (options: { backend: Backend; onProgress: (progress: Progress) => void }) => Promise<Model>;
+
+/** Browsers round their clocks, so a very short run is repeated for this many milliseconds. */
+const SHORTEST_MEASUREMENT = 5;
+
+export function showStatus(text: string, className = ''): void {
+  Object.assign(element('status'), { textContent: text, className });
+}
+
+/** Resolves to what `run` gives, and shows how long it takes. */
+export async function timed<Result>(run: () => Promise<Result>): Promise<Result> {
+  const start = performance.now();
+  for (let runs = 1; ; ++runs) {
+    const result = await run();
+    const elapsed = performance.now() - start;
+    if (elapsed < SHORTEST_MEASUREMENT) continue;
+    const each = (elapsed / runs).toLocaleString('en', { maximumSignificantDigits: 2 });
+    showStatus(`${each} ms per run`, 'time');
+    return result;
+  }
+}
+
+/**
+ * Calls `update` whenever a model has loaded, and returns a function that asks for another call. Requests that come
+ * while one is in progress are merged, so a slow back end falls no further behind than one run.
+ */
+export function startEngine<Model extends { readonly backend: string; release(): Promise<void> }>(
+  load: Load<Model>,
+  update: (model: Model) => Promise<void>,
+): () => void {
+  const panel = element('engine');
+  let chosen: Backend = 'wasm';
+  let model: Model | undefined;
+  let wanted = false;
+
+  async function catchUp(): Promise<void> {
+    if (model?.backend !== chosen) {
+      await model?.release();
+      model = undefined;
+      const onProgress = ({ loaded, total }: Progress) => showStatus(`Loading ${Math.round((100 * loaded) / total)}%`);
+      model = await load({ backend: chosen, onProgress });
+      showStatus('Ready');
+    }
+    await update(model);
+  }
+
+  async function refresh(): Promise<void> {
+    wanted = true;
+    if (panel.ariaBusy === 'true') return;
+    panel.ariaBusy = 'true';
+    while (wanted) {
+      wanted = false;
+      await catchUp().catch((error: Error) => showStatus(error.message, 'error'));
+    }
+    panel.ariaBusy = 'false';
+    panel.dataset.backend = model?.backend ?? '';
+  }
+
+  const choices = Object.entries(BACKENDS).map(([backend, title]) => {
+    const onchange = () => {
+      chosen = backend as Backend;
+      refresh();
+    };
+    const radio = create('input', { type: 'radio', name: 'backend', checked: backend === chosen, onchange });
+    return create('label', {}, radio, title);
+  });
+  panel.append(create('fieldset', { ariaLabel: 'Back end' }, ...choices), create('output', { id: 'status' }));
+  refresh();
+  return refresh;
+}

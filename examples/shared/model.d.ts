@@ -1,0 +1,12 @@
+// Lets the examples be type-checked before their models are converted. A converted folder's own types take precedence.
+
+declare module '*/model/index.js' {
+  type Model = import('../../runtime-js/types/index.d.ts').Model<Record<never, never>, Outputs>;
+  type Outputs = Record<'scores' | 'logits' | 'last_hidden_state' | 'depth', 'float32'>;
+  export function load(options?: import('../../runtime-js/types/index.d.ts').LoadOptions): Promise<Model>;
+}
+
+declare module '*/model/image.js' {
+  export const imageToTensor: typeof import('../../runtime-js/types/image.d.ts').imageToTensor;
+  export const topK: typeof import('../../runtime-js/types/image.d.ts').topK;
+}
