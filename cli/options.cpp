@@ -59,7 +59,7 @@ void add_binding(CLI::App& app, const std::string& flag, const std::string& form
       if (entry->second != value) throw CLI::ValidationError(flag, fmt::format("'{}' has two values", entry->first));
     }
   };
-  app.add_option_function<std::vector<std::string>>(flag, store, help)->type_name(form)->allow_extra_args(false);
+  app.add_option_function<std::vector<std::string>>(flag, store, help)->option_text(form)->allow_extra_args(false);
 }
 
 template <class T, class Target>
@@ -71,7 +71,7 @@ void add_choice(CLI::App& app, const std::string& flag, const std::string& help,
     if (choice == choices.end()) throw CLI::ValidationError(flag, fmt::format("expected {}, got '{}'", names, name));
     target = choice->second;
   };
-  app.add_option_function<std::string>(flag, store, help)->type_name(names);
+  app.add_option_function<std::string>(flag, store, help)->option_text(names);
 }
 
 std::string backend_names() {
@@ -81,10 +81,10 @@ std::string backend_names() {
 void declare_flags(CLI::App& app, Options& options) {
   app.add_option("MODEL", options.model, "An .onnx file or a .json graph")->type_name("");
   app.add_option("-o", options.output, "The folder to write. Default: the model's name without its extension")
-      ->type_name("DIR");
+      ->option_text("DIR");
   app.add_option("--backend", options.backends,
                  fmt::format("Any of {}, in order of preference. Default: wasm", backend_names()))
-      ->type_name("LIST")
+      ->option_text("LIST")
       ->delimiter(',')
       ->allow_extra_args(false);
   add_binding(app, "--shape", "INPUT=1,3,224,224", "Fix an input's shape", options.bindings.shapes, parse_shape);
@@ -95,23 +95,27 @@ void declare_flags(CLI::App& app, Options& options) {
               options.bindings.constants, [](const std::string&, const std::string& value) { return value; });
   add_choice<wasm::KernelSet>(app, "--kernels", "The wasm kernel set. Default: tuned",
                               {{"tuned", wasm::KernelSet::Tuned}, {"eigen", wasm::KernelSet::Eigen}}, options.kernels);
-  CLI::Option* threads = app.add_flag("--threads", options.threads, "Also build the multi-threaded wasm module");
+  CLI::Option* threads =
+      app.add_flag("--threads", options.threads, "Also build the multi-threaded wasm module")->option_text(" ");
   add_choice<WeightFormat>(
       app, "--weights", "How float weights are stored for download. Default: as in the model",
       {{"f32", WeightFormat::Float32}, {"f16", WeightFormat::Float16}, {"int8", WeightFormat::Int8}}, options.weights);
-  app.add_flag("--inline", options.inline_files, "Put the wasm modules and weights inside index.js")->excludes(threads);
+  app.add_flag("--inline", options.inline_files, "Put the wasm modules and weights inside index.js. Not with --threads")
+      ->excludes(threads)
+      ->option_text(" ");
   app.add_option("--verify", options.test_data,
                  "Run the result, and compare it with ONNX test data in DIR, or else with the reference evaluator")
-      ->type_name("[DIR]")
+      ->option_text("[DIR]")
       ->expected(0, 1);
   app.add_flag("--profile", options.profile, "Build with per-kernel timers, read by model.profile()");
   app.add_flag("--emit-source", options.emit_source, "Keep the generated C++ and shaders in DIR/source");
   app.add_flag("--report", options.report, "Write DIR/report.html");
   app.add_flag("--inspect", options.inspect,
                "Convert nothing. Print inputs, outputs, operators, and what each back end lacks")
+      ->option_text(" ")
       ->excludes("--verify");
   app.add_option("--to-json", options.to_json, "Convert nothing. Write the model as a JSON graph")
-      ->type_name("FILE")
+      ->option_text("FILE")
       ->excludes("--verify");
   app.add_flag("--json", options.json, "Print the summary as JSON");
   app.add_flag("--quiet", options.quiet, "Print no progress and no summary");
@@ -150,6 +154,7 @@ std::variant<Options, int> parse_options(int argc, char** argv) {
   app.usage("Usage: convert-model MODEL [-o DIR] [options]");
   app.footer(kFooter);
   app.get_formatter()->column_width(34);
+  app.get_formatter()->long_option_alignment_ratio(0.15F);
   Options options{.program = argv[0]};
   declare_flags(app, options);
   try {

@@ -119,7 +119,7 @@ std::string conversion_text(const Json& summary) {
   std::vector<Row> backends;
   for (const auto& [name, facts] : summary["backends"].items()) {
     const Json& working = facts["workingBytes"];
-    backends.push_back({name, counted(facts["kernels"], "kernel") + " in " + counted(facts["steps"], "step"),
+    backends.push_back({name, counted(facts["steps"], "step") + ", " + counted(facts["kernels"], "kernel"),
                         "working memory " + (working.is_null() ? "follows the input sizes" : bytes_text(working)),
                         facts["weightBytes"].is_null() ? "" : "weights " + bytes_text(facts["weightBytes"])});
   }

@@ -35,7 +35,7 @@ test('right test data passes on both SIMD builds, and the summary says so', asyn
   assert.deepEqual([status, stderr], [0, '']);
   for (const line of [
     /x +float32 +\[batch, 3\]/,
-    /wasm +\d+ kernels? in \d+ steps? +working memory/,
+    /wasm +\d+ steps?, \d+ kernels? +working memory/,
     /index\.js +\d+\.\d kB/,
     /Verified against .*2 data sets/,
     /wasm, relaxed SIMD +largest error 0/,

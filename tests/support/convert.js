@@ -47,8 +47,11 @@ function asJson(_key, value) {
   return typeof value === 'number' && !Number.isFinite(value) ? String(value) : value;
 }
 
+/** All in one folder, so that a merged graph finds the .npy files of its parts beside itself. */
+export const newGraphPath = () => `${scratchFolder()}.json`;
+
 /** Writes a JSON graph, by default of opset 21, and returns its path. */
-export function writeGraph(graph, path = join(scratchFolder(), 'graph.json')) {
+export function writeGraph(graph, path = newGraphPath()) {
   writeFileSync(path, JSON.stringify({ format: 1, opset: 21, ...graph }, asJson));
   return path;
 }

@@ -24,7 +24,7 @@ function prefixed(graph, prefix) {
   };
 }
 
-/** `parts` are `{ graph, prefix }`, all of one opset. Files that constants name must have absolute paths. */
+/** `parts` are `{ graph, prefix }`, all of one opset. */
 export function mergeGraphs(parts) {
   const graphs = parts.map(({ graph, prefix }) => prefixed(graph, prefix));
   const joined = ['inputs', 'constants', 'nodes', 'outputs'].map((key) => [key, graphs.flatMap((graph) => graph[key])]);

@@ -1,0 +1,73 @@
+// Runs case folders on a back end, through the real command line.
+
+import { readFileSync, statSync } from 'node:fs';
+import { BUILDS } from '../support/configurations.js';
+import { convertModel, forEachInParallel, newGraphPath } from '../support/convert.js';
+import { failureOf, runCases } from '../support/run-cases.js';
+import { readCaseFolder } from '../support/test-data.js';
+
+/** These run on every build and host. The other sets run on each back end's first build, in its first two ways. */
+const THOROUGH_SETS = ['graphs', 'models'];
+/** A real network is converted from its own file, as a user would. Smaller ones are merged, by way of JSON. */
+const LARGEST_MERGED_BYTES = 20_000;
+
+const once = (work) => {
+  let result;
+  return () => (result ??= work());
+};
+
+/** Resolves to what each back end lacks. */
+async function inspect(model, flags) {
+  const { status, stdout, stderr } = await convertModel([model, '--inspect', '--json', ...flags]);
+  if (status !== 0) throw Object.assign(new Error(stderr.trim() || `exit status ${status}`), { status });
+  return JSON.parse(stdout).lacks;
+}
+
+/** Reads a case, and asks the converter about it once for all back ends. */
+async function prepare(folder) {
+  const item = readCaseFolder(folder);
+  const json = statSync(item.model).size <= LARGEST_MERGED_BYTES ? newGraphPath() : undefined;
+  const lacks = await inspect(item.model, json ? ['--to-json', json] : []);
+  const bound = Object.fromEntries(item.constants.map((name) => [name, item.runs[0].files[name]]));
+  const bindings = Object.entries(bound).flatMap(([name, file]) => ['--constant', `${name}=${file}`]);
+  const lacksWhenBound = once(() => (bindings.length > 0 ? inspect(item.model, bindings) : lacks));
+  return { item: { ...item, graph: json && JSON.parse(readFileSync(json, 'utf8')) }, lacks, bound, lacksWhenBound };
+}
+
+const prepared = new Map();
+
+/** Resolves to the case as runCases takes it, with --constant where only that makes the back end accept it. */
+async function accepted(entry, backend) {
+  if (!prepared.has(entry)) prepared.set(entry, prepare(entry.folder));
+  const { item, lacks, bound, lacksWhenBound } = await prepared.get(entry);
+  if (lacks[backend].length === 0) return { ...item, entry };
+  if ((await lacksWhenBound())[backend].length === 0) return { ...item, entry, bound };
+  throw Object.assign(new Error(lacks[backend].join('; ')), { status: 1 });
+}
+
+/** Resolves to a map from each of `entries` to its `{ result, message }`. */
+export async function runOnBackend(entries, backend) {
+  const outcomes = new Map();
+  const items = new Map();
+  await forEachInParallel(entries, async (entry) => {
+    try {
+      items.set(entry, await accepted(entry, backend));
+    } catch (error) {
+      outcomes.set(entry, failureOf(error));
+    }
+  });
+  const runnable = entries.filter((entry) => items.has(entry)).map((entry) => items.get(entry));
+  const { true: thorough = [], false: rest = [] } = Object.groupBy(runnable, ({ entry }) =>
+    THOROUGH_SETS.includes(entry.set),
+  );
+  for (const item of runnable) outcomes.set(item.entry, { result: item.bound ? 'constant' : 'passed' });
+
+  const run = (chosen, build) =>
+    runCases(chosen, build, ({ entry }, { result, message }) => {
+      if (result !== 'passed') outcomes.set(entry, { result, message: `${build.name}: ${message}` });
+    });
+  const builds = BUILDS.filter((build) => build.backend === backend);
+  await run(rest, { ...builds[0], runs: Object.fromEntries(Object.entries(builds[0].runs).slice(0, 2)) });
+  for (const build of builds) await run(thorough, build);
+  return outcomes;
+}
