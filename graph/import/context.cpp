@@ -102,20 +102,25 @@ Dim Context::size(size_t k) const {
   return b.sizes(b.reshape(input(k), {}))[0];
 }
 
-Tensor Context::known(size_t k) const {
-  if (input(k)->size() == 0) return {input(k)->type, {0}};
-  if (const auto tensor = known_tensor(input(k))) return *tensor;
-  refuse("its input '{}' ('{}') must be known at conversion; fix what it depends on with --constant, --shape or --dim",
-         parameter(k).name, node_.inputs[k]);
-}
-
 Ints Context::known_integers(size_t k) const {
   const Dim count = input(k)->size();
+  if (count == 0) return {};
   require(count.lowest() <= limits::kListLength, "its input '{}' has {} values", parameter(k).name, count);
-  const Tensor tensor = known(k);
+  const std::optional<Tensor> tensor = known_tensor(input(k));
+  if (!tensor) {
+    refuse(
+        "its input '{}' ('{}') must be known at conversion; fix what it depends on with --constant, --shape or --dim",
+        parameter(k).name, node_.inputs[k]);
+  }
   Ints values;
-  for (int64_t i = 0; i < tensor.size(); ++i) values.push_back(tensor.integer(i));
+  for (int64_t i = 0; i < tensor->size(); ++i) values.push_back(tensor->integer(i));
   return values;
+}
+
+int64_t Context::known_integer(size_t k) const {
+  const Ints values = known_integers(k);
+  require(values.size() == 1, "its input '{}' must be one value, not {}", parameter(k).name, values.size());
+  return values[0];
 }
 
 std::optional<Ints> Context::integers_or_input(std::string_view name, size_t k) const {

@@ -37,8 +37,8 @@ class Context {
   Dim size(size_t k) const;
   Shape sizes(size_t k) const { return b.sizes(input(k)); }
   /// An input that must be known at conversion.
-  Tensor known(size_t k) const;
   Ints known_integers(size_t k) const;
+  int64_t known_integer(size_t k) const;
   /// A list that was an attribute in older versions, and is input k now. Nothing if it is left out.
   std::optional<Ints> integers_or_input(std::string_view name, size_t k) const;
 

@@ -1,5 +1,6 @@
 #include "graph/import/operators.hpp"
 
+#include <algorithm>
 #include <sstream>
 
 namespace netkiln::importer {
@@ -35,7 +36,7 @@ Items OperatorTable::as_items(const Context& c, const Values& values) {
   return items;
 }
 
-Schema make_schema(std::string_view inputs, size_t outputs, decltype(Schema::attributes) attributes) {
+Schema make_schema(std::string_view inputs, size_t outputs, Schema::AttributeRules attributes) {
   Schema schema{.outputs = std::vector<Schema::Parameter>(outputs),
                 .attributes = std::move(attributes),
                 .repeats_input = inputs.ends_with("...")};
@@ -49,9 +50,12 @@ Schema make_schema(std::string_view inputs, size_t outputs, decltype(Schema::att
 const OperatorTable& operator_table() {
   static const OperatorTable table = [] {
     OperatorTable all;
-    for (const auto add_family :
-         {add_elementwise, add_activations, add_generators, add_shapes, add_movement, add_gathers, add_reductions,
-          add_normalizations, add_products, add_convolutions, add_pooling, add_resize, add_recurrent}) {
+    for (const auto add_family : {add_elementwise,  add_activations,  add_generators, add_shapes,
+                                  add_movement,     add_gathers,      add_reductions, add_normalizations,
+                                  add_products,     add_convolutions, add_pooling,    add_resize,
+                                  add_recurrent,    add_einsum,       add_attention,  add_scatters,
+                                  add_selection,    add_quantized,    add_signal,     add_sampling,
+                                  add_control_flow, add_sequences,    add_microsoft,  add_microsoft_quantized}) {
       add_family(all);
     }
     return all;
@@ -63,7 +67,9 @@ const Schema* schema_of(const std::string& op, int opset) {
   const auto entry = operator_table().all().find(op);
   if (entry == operator_table().all().end()) return nullptr;
   const std::optional<Schema>& own = entry->second.schema;
-  return own ? &*own : onnx_schema(op, opset);
+  if (own) return &*own;
+  // ONNX Runtime's optimiser wrote LayerNormalization into models before opset 17 adopted it.
+  return onnx_schema(op, op == "LayerNormalization" ? std::max(opset, 17) : opset);
 }
 
 Items lower_operator(Scope& scope, const SourceNode& node, Items inputs) {

@@ -41,7 +41,7 @@ class OperatorTable {
 };
 
 /// The schema of an operator that ONNX doesn't define. `inputs` is like "x w b?", where b is optional, or "parts...".
-Schema make_schema(std::string_view inputs, size_t outputs, decltype(Schema::attributes) attributes = {});
+Schema make_schema(std::string_view inputs, size_t outputs, Schema::AttributeRules attributes = {});
 inline Schema::AttributeRule required(Kind kind) { return {kind, true}; }
 inline Schema::AttributeRule optional(Kind kind) { return {kind, false}; }
 inline Schema::AttributeRule by_default(const Attribute& value) { return {kind_of(value), false, value}; }
@@ -65,5 +65,16 @@ void add_convolutions(OperatorTable& table);
 void add_pooling(OperatorTable& table);
 void add_resize(OperatorTable& table);
 void add_recurrent(OperatorTable& table);
+void add_einsum(OperatorTable& table);
+void add_attention(OperatorTable& table);
+void add_scatters(OperatorTable& table);
+void add_selection(OperatorTable& table);
+void add_quantized(OperatorTable& table);
+void add_signal(OperatorTable& table);
+void add_sampling(OperatorTable& table);
+void add_control_flow(OperatorTable& table);
+void add_sequences(OperatorTable& table);
+void add_microsoft(OperatorTable& table);
+void add_microsoft_quantized(OperatorTable& table);
 
 }  // namespace netkiln::importer

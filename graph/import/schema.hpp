@@ -18,8 +18,10 @@ struct Schema {
     std::optional<Attribute> fallback;
   };
 
+  using AttributeRules = std::map<std::string, AttributeRule, std::less<>>;
+
   std::vector<Parameter> inputs, outputs;
-  std::map<std::string, AttributeRule, std::less<>> attributes;
+  AttributeRules attributes;
   bool repeats_input = false, repeats_output = false;  ///< The last one stands for any number.
   int version = 1;                                     ///< The opset that introduced this version.
 };

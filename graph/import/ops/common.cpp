@@ -17,9 +17,9 @@ Expr as_float(const Expr& x) {
   return is_float(x->type) ? x : cast(x, bytes_of(x->type) <= 2 ? DType::Float32 : DType::Float64);
 }
 
-Expr rounded_to(const Expr& x, DType type) {
+Expr saturated_to(const Expr& x, DType type) {
   const auto limit = [&](Scalar bound) { return cast(constant(type, bound), x->type); };
-  return cast(clamp(unary(Op::Round, x), limit(lowest_of(type)), limit(highest_of(type))), type);
+  return cast(clamp(x, limit(lowest_of(type)), limit(highest_of(type))), type);
 }
 
 Value aligned_at(Builder& b, Value x, size_t axis, size_t rank) {

@@ -10,8 +10,8 @@ namespace netkiln::importer {
 Item map_as(Builder& b, const Shape& shape, const Expr& body, DType declared_type);
 /// A float as it is, and an integer as a float that is wide enough for it.
 Expr as_float(const Expr& x);
-/// A float rounded to the nearest value of an integer type.
-Expr rounded_to(const Expr& x, DType type);
+/// A whole float as the nearest value of an integer type.
+Expr saturated_to(const Expr& x, DType type);
 
 /// `x` with axes of size 1 after it, so that its first axis broadcasts to `axis` of a tensor of `rank`.
 Value aligned_at(Builder& b, Value x, size_t axis, size_t rank);

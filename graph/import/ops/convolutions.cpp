@@ -145,12 +145,9 @@ void add_convolutions(OperatorTable& table) {
   table.add("Conv", conv);
   table.add("ConvTranspose", conv_transpose);
   table.add("Col2Im", col2im_operator, OnGpu::IfSizesKnown);
-  table.add("Im2Col", im2col_operator).schema = make_schema("x", 1,
-                                                            {{"kernel_shape", required(Kind::Integers)},
-                                                             {"strides", optional(Kind::Integers)},
-                                                             {"pads", optional(Kind::Integers)},
-                                                             {"dilations", optional(Kind::Integers)}});
-  table.add_function("CausalConvWithState");
+  Schema im2col_schema = make_schema("x", 1, window_attributes());
+  im2col_schema.attributes.erase("auto_pad");
+  table.add("Im2Col", im2col_operator).schema = im2col_schema;
 }
 
 }  // namespace netkiln::importer

@@ -89,9 +89,7 @@ Value hardmax(Context& c) {
 
 Value cumulative(Context& c, Op combine) {
   Value x = c.input(0);
-  const Ints axes = c.known_integers(1);
-  require(axes.size() == 1, "it needs one axis, not {}", axes.size());
-  const size_t axis = to_axis(axes[0], x->rank());
+  const size_t axis = to_axis(c.known_integer(1), x->rank());
   const Dim size = x->shape[axis];
   const auto oriented = [&](Value value) {
     return c.flag("reverse") ? slice(c.b, value, axis, size - 1, size, -1) : value;

@@ -228,7 +228,7 @@ Value resize(Context& c) {
     y = c.b.map(y->shape, as_float(element_of(y)));
     for (size_t k = axes.size(); k-- > 0;)
       y = interpolate(c, y, axes[k], source_of(axes[k], transform), mode == "cubic");
-    if (!is_float(type)) y = c.b.map(y->shape, rounded_to(element_of(y), type));
+    if (!is_float(type)) y = c.b.map(y->shape, saturated_to(unary(Op::Round, element_of(y)), type));
   }
   if (!crops) return y;
   Expr outside = typed(0, DType::Bool);

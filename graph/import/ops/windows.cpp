@@ -6,6 +6,12 @@
 
 namespace netkiln::importer {
 
+Schema::AttributeRules window_attributes() {
+  Schema::AttributeRules rules{{"auto_pad", {Kind::Text}}};
+  for (const char* list : {"kernel_shape", "strides", "dilations", "pads"}) rules[list] = {Kind::Integers};
+  return rules;
+}
+
 Sliding read_window(const Context& c, const Ints& kernel) {
   const size_t rank = kernel.size();
   const Ints pads = c.integers("pads", 2 * rank, 0);

@@ -12,6 +12,8 @@ struct Sliding {
   Shape output;  ///< The number of positions along each spatial axis.
 };
 
+/// For the schema of an operator that ONNX doesn't define: kernel_shape, strides, dilations, pads and auto_pad.
+Schema::AttributeRules window_attributes();
 /// The attributes strides, dilations and pads, for a kernel of this size. `output` is left empty.
 Sliding read_window(const Context& c, const Ints& kernel);
 /// The same over an input of these spatial sizes, with auto_pad and ceil_mode.
