@@ -7,6 +7,9 @@ PREFIX ?= $(HOME)/.local
 export PATH := $(TOOLS):$(PATH)
 export CCACHE_BASEDIR := $(CURDIR)
 export NETKILN_BIN := $(BUILD)/bin
+# A regular expression, whose $ is not make's.
+override ONLY := $(value ONLY)
+export ONLY
 
 CMAKE := "$(TOOLS)/cmake"
 CONFIGURE := $(CMAKE) -S . -G Ninja --log-level=WARNING -DCMAKE_PREFIX_PATH="$(TOOLCHAIN)" \

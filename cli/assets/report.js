@@ -123,6 +123,8 @@ function drawGraph(/** @type {Plan} */ plan) {
     const step = stepOf(row);
     const colour = colourOf(step);
     const [name, shapes] = [step?.kernel ?? 'input', shapesText(plan, writes)];
+    const operators = [...new Set(step?.nodes.map((node) => node.split(' ')[0]))].join(' + ');
+    const labels = [shapes, operators].map((label, k) => svg('tspan', { class: ['quiet', 'fused'][k], dx: 10 }, label));
     const width = step ? Math.max(1, (barWidth * step.operations) / most) : 0;
     picture.append(
       svg(
@@ -131,10 +133,10 @@ function drawGraph(/** @type {Plan} */ plan) {
         svg('rect', { class: 'band', y: y(row) - pitch / 2, width: '100%', height: pitch }),
         svg('circle', { cx: x(row), cy: y(row), r: 4.5, stroke: colour, fill: step ? colour : 'var(--panel)' }),
         svg('rect', { x: barLeft + barWidth - width, y: y(row) - 4, width, height: 8, rx: 2, fill: colour }),
-        svg('text', { x: textLeft, y: y(row) + 4 }, name, svg('tspan', { class: 'quiet', dx: 10 }, shapes)),
+        svg('text', { x: textLeft, y: y(row) + 4 }, name, ...labels),
       ),
     );
-    return name.length + shapes.length;
+    return name.length + shapes.length + operators.length;
   });
   picture.setAttribute('style', `min-width: ${textLeft + 20 + largest(letters) * letterWidth}px`);
   byId('graph').replaceChildren(picture);
@@ -147,17 +149,19 @@ function ticks(/** @type {number} */ limit) {
   return Array.from({ length: Math.floor(limit / stride) + 1 }, (_, k) => k * stride);
 }
 
-/** Returns a function that marks a step's moment. */
-function drawMemory(/** @type {Plan} */ plan) {
-  const [width, height, left, right, top, bottom] = [660, 340, 72, 16, 16, 40];
+const ZOOMED_STEPS = 60;
+const zoom = /** @type {HTMLInputElement} */ (byId('zoom'));
+
+/** @type {(plan: Plan, chosen: number) => void} */
+function drawMemory(plan, chosen) {
+  const [width, height, left, right, top, bottom] = [560, 360, 72, 16, 16, 40];
   const boxes = [...plan.tensors.entries()].filter(([, tensor]) => !tensor.weight && tensor.bytes > 0);
   const base = boxes.reduce((lowest, [, { offset }]) => Math.min(lowest, offset), Infinity);
   const span = largest(boxes.map(([, { offset, bytes }]) => offset + bytes - base));
-  const start = Math.max(
-    0,
-    plan.steps.findIndex((step) => !step.atLoad),
-  );
-  const end = Math.max(start + 1, plan.steps.length);
+  const firstToRun = plan.steps.findIndex((step) => !step.atLoad);
+  const visible = Math.min(plan.steps.length - firstToRun, zoom.checked ? ZOOMED_STEPS : Infinity);
+  const start = Math.max(0, firstToRun, Math.min(chosen - ZOOMED_STEPS / 2, plan.steps.length - visible));
+  const end = start + visible;
   const x = (/** @type {number} */ step) =>
     left + ((Math.max(start, Math.min(end, step)) - start) / (end - start)) * (width - left - right);
   const y = (/** @type {number} */ offset) => height - bottom - (offset / span) * (height - top - bottom);
@@ -174,6 +178,7 @@ function drawMemory(/** @type {Plan} */ plan) {
   for (const step of ticks(end - start - 1)) label([x(start + step + 0.5), y(0) + 17], 'middle', `${start + step}`);
   label([(left + width - right) / 2, height - 7], 'middle', 'step');
   for (const [id, tensor] of boxes) {
+    if (tensor.last < start || Math.min(tensor.first, plan.steps.length - 1) >= end) continue;
     const [from, upper] = [x(Math.min(tensor.first, end - 1)), y(tensor.offset - base + tensor.bytes)];
     const box = {
       x: from,
@@ -186,9 +191,8 @@ function drawMemory(/** @type {Plan} */ plan) {
     const tip = `${shapeText(tensor)}: ${bytesText(tensor.bytes)}, steps ${tensor.first} to ${tensor.last}`;
     picture.append(svg('rect', box, svg('title', {}, tip)));
   }
-  const cursor = picture.appendChild(svg('path', { class: 'cursor' }));
+  picture.append(svg('path', { class: 'cursor', d: `M${x(chosen + 0.5)} ${top - 6}V${y(0) + 4}` }));
   byId('memory').replaceChildren(picture);
-  return (/** @type {number} */ step) => cursor.setAttribute('d', `M${x(step + 0.5)} ${top - 6}V${y(0) + 4}`);
 }
 
 function drawTable(/** @type {Plan} */ plan) {
@@ -279,12 +283,14 @@ function show(/** @type {Plan} */ plan) {
   byId('figures').replaceChildren(...figures.map((figure) => html('div', {}, ...definitions([figure]))));
   drawGraph(plan);
   drawTable(plan);
-  const markMoment = drawMemory(plan);
+  zoom.checked = running.length > 3 * ZOOMED_STEPS;
+  byId('zoom-label').hidden = running.length <= ZOOMED_STEPS;
 
   const choose = (/** @type {number} */ id) => {
+    zoom.onchange = () => choose(id);
+    drawMemory(plan, id);
     for (const element of document.querySelectorAll('.chosen')) element.classList.remove('chosen');
     for (const element of document.querySelectorAll(`[data-step="${id}"]`)) element.classList.add('chosen');
-    markMoment(id);
     drawDetail(plan, id);
   };
   document.body.onclick = ({ target }) => {
@@ -293,7 +299,7 @@ function show(/** @type {Plan} */ plan) {
     choose(Number(source.getAttribute('data-step')));
     if (!source.closest('#graph')) byId('graph').querySelector('.chosen')?.scrollIntoView({ block: 'nearest' });
   };
-  byId('detail').replaceChildren();
+  for (const panel of ['memory', 'detail']) byId(panel).replaceChildren();
   if (running.length > 0) choose(plan.steps.indexOf(running[0]));
 }
 
