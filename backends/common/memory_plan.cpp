@@ -44,33 +44,73 @@ class Timeline {
   std::map<size_t, std::vector<size_t>> periods_;
 };
 
-Ints place_static(const std::vector<Lifetime>& buffers, const Ints& sizes) {
+/// The offset for a buffer among its placed neighbours, given as start and end and sorted. The smallest gap that fits
+/// is best. With a `ceiling` to aim for, the two ends of the space below it come first: along a chain, buffers then
+/// alternate between them and leave the middle free.
+int64_t best_offset(const std::vector<std::pair<int64_t, int64_t>>& neighbours, int64_t size, int64_t ceiling) {
+  int64_t free_from = 0;
+  std::optional<std::pair<int64_t, int64_t>> best;  // Size and offset.
+  for (const auto& [start, end] : neighbours) {
+    const std::pair gap{start - free_from, free_from};
+    if (gap.first >= size && ceiling > 0 && free_from == 0) return 0;
+    if (gap.first >= size && (!best || gap < *best)) best = gap;
+    free_from = std::max(free_from, end);
+  }
+  if (free_from > 0 && free_from + size <= ceiling) return ceiling - size;
+  return best ? best->second : free_from;
+}
+
+struct Placement {
+  Ints offsets;
+  int64_t end = 0;
+};
+
+Placement place_in_order(const std::vector<Lifetime>& buffers, const Ints& sizes, const std::vector<size_t>& order,
+                         int64_t ceiling) {
   // Past this many neighbours, searching their gaps would make a huge graph's conversion quadratic.
   constexpr size_t kMostNeighbours = 512;
-  Ints offsets(buffers.size());
+  Placement placement{Ints(buffers.size())};
   Timeline placed;
-  int64_t top = 0;
   size_t crowded = 0;
-  for (const size_t buffer : largest_first(sizes)) {
+  for (const size_t buffer : order) {
     if (sizes[buffer] == 0) continue;
-    offsets[buffer] = top;
+    int64_t& offset = placement.offsets[buffer] = placement.end;
     if (crowded < kMostNeighbours) {
-      std::vector<size_t> neighbours = placed.meeting(buffers[buffer], buffers);
-      crowded += neighbours.size() > kMostNeighbours ? 1 : 0;
-      std::ranges::sort(neighbours, {}, [&](size_t other) { return offsets[other]; });
-      int64_t free_from = 0;
-      std::optional<std::pair<int64_t, int64_t>> best;  // Size and offset.
-      for (const size_t other : neighbours) {
-        const std::pair gap{offsets[other] - free_from, free_from};
-        if (gap.first >= sizes[buffer] && (!best || gap < *best)) best = gap;
-        free_from = std::max(free_from, offsets[other] + sizes[other]);
+      std::vector<std::pair<int64_t, int64_t>> neighbours;
+      for (const size_t other : placed.meeting(buffers[buffer], buffers)) {
+        neighbours.emplace_back(placement.offsets[other], placement.offsets[other] + sizes[other]);
       }
-      offsets[buffer] = best ? best->second : free_from;
+      crowded += neighbours.size() > kMostNeighbours ? 1 : 0;
+      std::ranges::sort(neighbours);
+      offset = best_offset(neighbours, sizes[buffer], ceiling);
       placed.add(buffer, buffers[buffer]);
     }
-    top = std::max(top, offsets[buffer] + sizes[buffer]);
+    placement.end = std::max(placement.end, offset + sizes[buffer]);
   }
-  return offsets;
+  return placement;
+}
+
+/// No plan can be smaller.
+int64_t most_live_bytes(const std::vector<Lifetime>& buffers, const Ints& sizes) {
+  std::map<size_t, int64_t> changes;
+  for (size_t k = 0; k < buffers.size(); ++k) {
+    changes[buffers[k].first] += sizes[k];
+    changes[buffers[k].last + 1] -= sizes[k];
+  }
+  int64_t live = 0;
+  int64_t most = 0;
+  for (const auto& [time, change] : changes) most = std::max(most, live += change);
+  return most;
+}
+
+Placement place_static(const std::vector<Lifetime>& buffers, const Ints& sizes) {
+  const int64_t least = most_live_bytes(buffers, sizes);
+  std::vector<size_t> order = largest_first(sizes);
+  Placement by_size = place_in_order(buffers, sizes, order, 0);
+  if (by_size.end == least) return by_size;
+  std::ranges::stable_sort(order, {}, [&](size_t k) { return buffers[k].first; });
+  Placement by_time = place_in_order(buffers, sizes, order, least);
+  return by_time.end < by_size.end ? by_time : by_size;
 }
 
 }  // namespace
@@ -125,11 +165,8 @@ MemoryPlan plan_memory(const std::vector<Lifetime>& buffers) {
     }
     static_sizes.push_back(buffer.bytes.is_constant() ? round_up(buffer.bytes, kAlignment).value() : 0);
   }
-  const Ints offsets = place_static(buffers, static_sizes);
-  int64_t static_end = 0;
-  for (size_t k = 0; k < buffers.size(); ++k) static_end = std::max(static_end, offsets[k] + static_sizes[k]);
-
-  MemoryPlan plan{to_shape(offsets), {static_end}};
+  const Placement placement = place_static(buffers, static_sizes);
+  MemoryPlan plan{to_shape(placement.offsets), {placement.end}};
   for (const Slot& slot : assign_slots(dynamic)) {
     plan.ends.resize(dynamic[slot.buffers[0]].epoch + 1, Dim(plan.ends.back()));
     for (const size_t buffer : slot.buffers) plan.offsets[dynamic_buffers[buffer]] = plan.ends.back();

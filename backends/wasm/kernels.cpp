@@ -33,10 +33,10 @@ bool is_short(const Expr& epilogue) {
   return cost <= 10;
 }
 
-std::string write_output(FormulaWriter& writer, BufferInjector& buffers, const Node& node,
-                         const std::optional<Dim>& pitch) {
-  const Value result = node.output();
-  const Expr epilogue = node.formula ? node.formula : argument(0, result->type);
+/// An `Output` of templates/wasm/lib/output.hpp, for rows like those of `result` that lie at `data`.
+std::string write_output(FormulaWriter& writer, BufferInjector& buffers, const Expr& formula, Value result,
+                         const std::string& data, const std::optional<Dim>& pitch) {
+  const Expr epilogue = formula ? formula : argument(0, result->type);
   writer.open(kCoordinateBits | kArgumentBit);
   for (const Expr& part : nodes_of(epilogue)) {
     if (part->op == Op::Argument) writer.bind_elements(part, "results");
@@ -47,7 +47,7 @@ std::string write_output(FormulaWriter& writer, BufferInjector& buffers, const N
   }
   const std::string value = writer.elements(epilogue);
   return fill_formula("epilogue", {{"short", is_short(epilogue) ? "true" : "false"},
-                                   {"out0", buffers.output(result)},
+                                   {"data", data},
                                    {"columns", buffers.size(result->shape.back())},
                                    {"pitch", buffers.size(pitch.value_or(result->shape.back()))},
                                    {"body", writer.close()},
@@ -202,11 +202,14 @@ Launch KernelWriter::write_call(const Node& node, const std::optional<Dim>& pitc
   }
   for (size_t k = 0; k < node.operands.size(); ++k) tags[fmt::format("in{}", k)] = buffers.input(node.operands[k]);
   if (has_tag(text, "output")) {
-    tags["output"] = write_output(writer, buffers, node, pitch);
+    tags["output"] = write_output(writer, buffers, node.formula, node.output(), buffers.output(node.output()), pitch);
   } else {
     for (size_t k = 0; k < node.outputs.size(); ++k) tags[fmt::format("out{}", k)] = buffers.output(node.outputs[k]);
   }
   if (has_tag(text, "element")) tags["element"] = element_type(node.operands[0]->type);
+  if (has_tag(text, "expansion")) {
+    tags["expansion"] = write_output(writer, buffers, call.formulas.at(0).second, node.output(), "expanded", {});
+  }
   if (has_tag(text, "score")) tags["score"] = write_score(writer, call.formulas.at(0).second, node.output()->shape);
   for (const char* role : {"gated_hidden", "update"}) {
     if (has_tag(text, role)) tags[role] = write_cell(writer, call, role);

@@ -106,7 +106,10 @@ int combine_code(std::optional<Op> combine) {
 
 Graph lower(Graph graph, KernelSet kernels) {
   graph = Rewriter::run(graph, [&](Rewriter& b, const Node& node) { return restate(b, node, kernels); });
-  if (kernels == KernelSet::Tuned) graph = Rewriter::run(graph, fuse_attention);
+  if (kernels == KernelSet::Tuned) {
+    graph = Rewriter::run(graph, fuse_attention);
+    graph = Rewriter::run(graph, fuse_expansion);
+  }
   graph = Rewriter::run(graph, [&](Rewriter& b, const Node& node) { return choose_kernel(b, node, kernels); });
   // Packing is Maps too. It joins the Map that expands 8-bit weights, or that transposes an operand.
   graph = fuse_maps(graph, MapFusion::Any);

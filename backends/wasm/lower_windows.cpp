@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "backends/common/operation_count.hpp"
 #include "backends/common/shape_program.hpp"
 #include "backends/wasm/lower.hpp"
 #include "graph/build/decompose.hpp"
@@ -75,9 +76,8 @@ Value restate_depthwise(Builder& b, const Node& node) {
                {{node.output()->type, node.output()->shape}})[0];
 }
 
-Values lower_channelwise(Builder& b, const Node& node, const std::string& kernel, const Sizes& more) {
-  const Geometry g = geometry_of(node);
-  // The sums and one row of weights must fit the registers.
+/// How many neighbouring pixels a channelwise kernel sums at once. They and one row of weights must fit the registers.
+int64_t tile_pixels(const Geometry& g) {
   const int64_t most = g.x.kernel <= 5 ? 8 : 6;
   const int64_t width = g.x.out.is_constant() ? g.x.out.value() : most * 100;
   int64_t pixels = std::min(most, width);
@@ -85,6 +85,12 @@ Values lower_channelwise(Builder& b, const Node& node, const std::string& kernel
     const auto cost = [&](int64_t count) { return (width + count - 1) / count * (count + 2); };
     if (cost(fewer) < cost(pixels)) pixels = fewer;
   }
+  return pixels;
+}
+
+Values lower_channelwise(Builder& b, const Node& node, const std::string& kernel, const Sizes& more) {
+  const Geometry g = geometry_of(node);
+  const int64_t pixels = tile_pixels(g);
   const int64_t block = pixels * 32;
   const Sizes sizes{{"tile_pixels", pixels},
                     {"block_pixels", block},
@@ -237,7 +243,8 @@ class DenseConv {
     const double transforms =
         static_cast<double>(count * points) * (0.7 * static_cast<double>(channels_ + filters_) + 4);
     // A network with layers this large doesn't fit the last cache, so its weights come from main memory in every run.
-    const double fetching = weight_bytes / (weight_bytes > 4e6 ? 4 : 10) + weight_bytes / 64 * static_cast<double>(blocks);
+    const double fetching =
+        weight_bytes / (weight_bytes > 4e6 ? 4 : 10) + weight_bytes / 64 * static_cast<double>(blocks);
     return {products + transforms + fetching, [=, this] {
               const Sizes sizes{{"square", square},
                                 {"squares", squares},
@@ -269,6 +276,39 @@ Value restate_window(Builder& b, const Node& node, KernelSet kernels) {
   if (is_depthwise(node)) return g.rank <= 2 ? restate_depthwise(b, node) : decompose(b, node);
   const bool has_kernel = (type == DType::Float32 || type == DType::Int16) && g.rank <= 3;
   return has_kernel && !(g.pointwise && node.as<Conv>()->groups == 1) ? nullptr : conv_as_product(b, node);
+}
+
+Values fuse_expansion(Rewriter& b, const Node& node) {
+  // Smaller tensors stay in the level 2 cache anyway.
+  constexpr int64_t kFewestBytes = 600 << 10;
+  constexpr int64_t kBandBytes = 200 << 10;
+  if (node.as<Conv>() == nullptr || !is_depthwise(node) || getenv("NK_NOPAIR")) return {};
+  const Value wide = node.operands[0];
+  const Node* product = produced_by<MatMul>(wide);
+  const Geometry g = geometry_of(node);
+  if (product == nullptr || !b.has_one_use(wide) || g.rank != 2 || g.y.dilation != 1) return {};
+  const Value weights = product->operands[1];
+  if (!weights->fixed || weights->rank() != 2 || weights->type != DType::Float32 || !g.x.in.is_constant()) return {};
+  const auto is_residual = [&](const Expr& load) { return epilogue_access(load, wide->shape) == Access::Full; };
+  const int64_t line = g.x.in.value() * wide->shape.back().value();
+  if (typical(g.y.in) * line * 4 < kFewestBytes || std::ranges::any_of(loads_of(product->formula), is_residual))
+    return {};
+  if (line * 4 * g.y.kernel > kBandBytes) return {};
+
+  const int64_t band = std::clamp<int64_t>((kBandBytes / (line * 4) - g.y.kernel) / g.y.stride + 1, 1, 8);
+  const int64_t band_rows = (band - 1) * g.y.stride + g.y.kernel;
+  const TileShape tile = choose_tile(DType::Float32, g.x.in * band * g.y.stride, wide->shape.back().value(), 1);
+  b.absorb(*product);
+  const Sizes sizes{{"tile_pixels", tile_pixels(g)},
+                    {"channels", weights->shape[0]},
+                    {"band", band},
+                    {"band_elements", band_rows * line},
+                    {"scratch", band_rows * line * 4},
+                    {"operations", operation_count(node) + operation_count(*product)},
+                    {"tiles", wide->shape[0] * ceil_div(g.y.out, band)}};
+  return call(b, node, "expand_depthwise", {product->operands[0], pack_panels(b, weights, tile), node.operands[1]},
+              joined({tile.sizes(), g.y.sizes("y"), g.x.sizes("x"), sizes}),
+              {{"expansion", product->formula ? product->formula : argument(0, DType::Float32)}});
 }
 
 Values lower_conv(Builder& b, const Node& node) {

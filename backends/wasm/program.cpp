@@ -20,7 +20,7 @@ constexpr int64_t kHeaderWords = 4;
 Dim slices_of(const Launch& launch, const Node& node) {
   constexpr int64_t kOperationsPerSlice = 1 << 18;
   constexpr int64_t kOperationsPerStore = 12;  // A result's way through memory takes as long as that many.
-  return min(floor_div(launch.operations + node.output()->size() * kOperationsPerStore, kOperationsPerSlice), 32);
+  return min(floor_div(launch.operations + node.output()->size() * kOperationsPerStore, kOperationsPerSlice), 256);
 }
 
 class Planner {

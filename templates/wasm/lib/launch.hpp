@@ -22,7 +22,9 @@ struct Launch {
   }
 };
 
-inline void run_alone(const Launch& launch) {
+inline void run_alone(Launch launch) {
+  // Only a few: within one call, a kernel can reuse what it has prepared for the tile before.
+  launch.slices = min(launch.slices, min(ceil_div(launch.tiles, 8), 4));
   if (launch.slices == 1) return launch.kernel(launch.heap, launch.words, 0, launch.tiles);
   for (int slice = 0; slice < launch.slices; ++slice) launch.run(slice);
 }
@@ -40,9 +42,10 @@ class Pool {
   void launch(const Launch& step) {
     if (step.slices < 2 || read(workers_) == 0) return run_alone(step);
     step_ = step;
+    step_.slices = min(step.slices, kSlicesPerThread * (read(workers_) + 1));
     pages_ = __builtin_wasm_memory_size(0);
-    __atomic_store_n(&unfinished_, step.slices, __ATOMIC_SEQ_CST);
-    __atomic_store_n(&unclaimed_, step.slices << 16, __ATOMIC_SEQ_CST);
+    __atomic_store_n(&unfinished_, step_.slices, __ATOMIC_SEQ_CST);
+    __atomic_store_n(&unclaimed_, step_.slices << 16, __ATOMIC_SEQ_CST);
     if (read(sleepers_) > 0) wake();
     while (run_slice(false)) {
     }
@@ -71,6 +74,8 @@ class Pool {
  private:
   /// About a quarter of a millisecond: longer than the gaps between steps, and short beside a frame.
   static constexpr int kSpins = 200000;
+  /// Enough for a thread that was held up to leave its share to the others.
+  static constexpr int kSlicesPerThread = 8;
 
   static int read(const int& word) { return __atomic_load_n(&word, __ATOMIC_SEQ_CST); }
   static void add(int& word, int amount) { __atomic_fetch_add(&word, amount, __ATOMIC_SEQ_CST); }
