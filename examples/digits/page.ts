@@ -72,3 +72,4 @@ element('clear').onclick = () => {
   strokes = [];
   redraw();
 };
+matchMedia('(prefers-color-scheme: dark)').onchange = redraw;

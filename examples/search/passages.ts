@@ -31,8 +31,8 @@ export const PASSAGES = [
 ];
 
 export const SUGGESTIONS = [
-  'Why is my loaf so flat?',
+  'Why is my loaf flat?',
   'My phone dies before lunch',
   "I can't sleep",
-  'The cat is ruining my furniture',
+  'My cat ruins furniture',
 ];
