@@ -2,17 +2,20 @@
 RESULTS ?= $(BUILD)/bench.json
 BENCH_MODULES := bench/node_modules/.package-lock.json
 
-.PHONY: bench bench-docs hub-models
+.PHONY: bench bench-docs test-bench hub-models
 
 $(BENCH_MODULES): bench/package-lock.json | toolchain
 	cd bench && "$(TOOLS)/npm" ci --loglevel=error
 
 bench: all $(NODE_MODULES) $(BENCH_MODULES) browser
 	@"$(TOOLS)/node" bench/run.ts --results "$(RESULTS)" --suites "$(SUITES)" --networks "$(NETWORKS)" \
-		--cases "$(CASES)" --seconds "$(SECONDS_EACH)"
+		--cases "$(patsubst ~/%,$(HOME)/%,$(CASES))" --seconds "$(SECONDS_EACH)"
 
 bench-docs: $(NODE_MODULES) $(BENCH_MODULES)
 	@"$(TOOLS)/node" bench/publish.ts "$(RESULTS)" docs
+
+test-bench: all $(NODE_MODULES) $(BENCH_MODULES) browser
+	$(NODE_TEST) tests/bench/*.test.js
 
 hub-models: all $(NODE_MODULES) browser
 	@scripts/models hub >/dev/null

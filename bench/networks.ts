@@ -1,7 +1,7 @@
 // Finds the networks to time.
 
 import { execFileSync } from 'node:child_process';
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { existsSync, globSync, readdirSync, readFileSync } from 'node:fs';
 import { basename, join, resolve } from 'node:path';
 import { ROOT } from '../tests/support/convert.js';
 import { readCaseFolder } from '../tests/support/test-data.js';
@@ -21,7 +21,6 @@ export interface Network {
 
 export function readNetwork(folder: string): Network {
   const { runs, toleranceOfMax } = readCaseFolder(folder);
-  if (runs.length === 0) throw new Error(`${folder} has no test_data_set_0`);
   const facts = join(folder, 'data.json');
   const files = readdirSync(folder);
   return {
@@ -44,8 +43,6 @@ export function cachedCases(set: 'bench' | 'hub', names: readonly string[]): str
 
 /** The folder itself if it is a case, or else the cases directly in it. The peers read no JSON graph. */
 export function casesIn(folder: string): string[] {
-  const candidates = ['.', ...readdirSync(folder).sort()].map((name) => resolve(folder, name));
-  const cases = candidates.filter((candidate) => existsSync(join(candidate, 'model.onnx')));
-  if (cases.length === 0) throw new Error(`${folder} holds no case: a folder with model.onnx and test_data_set_0`);
-  return cases;
+  const dataSets = globSync(['test_data_set_0', '*/test_data_set_0'], { cwd: folder }).sort();
+  return dataSets.map((set) => resolve(folder, set, '..')).filter((each) => existsSync(join(each, 'model.onnx')));
 }

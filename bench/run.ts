@@ -4,7 +4,7 @@ import { execFileSync } from 'node:child_process';
 import { basename } from 'node:path';
 import { parseArgs } from 'node:util';
 import { launch } from './machine.ts';
-import { type Network, readNetwork } from './networks.ts';
+import { casesIn, type Network, readNetwork } from './networks.ts';
 import { race } from './race.ts';
 import { type Row, readResults, writeResults } from './results.ts';
 import { Site } from './site.ts';
@@ -29,6 +29,9 @@ for (const name of suiteNames) {
   if (!Object.hasOwn(SUITES, name)) usageError(`no suite is called ${name}: try ${Object.keys(SUITES).join(', ')}`);
 }
 if (list(options.suites).includes('cases') && !options.cases) usageError('the suite "cases" needs CASES=DIR');
+if (options.cases && casesIn(options.cases).length === 0) {
+  usageError(`${options.cases} holds no case: a folder with model.onnx and test_data_set_0`);
+}
 if (!(seconds > 0)) usageError(`SECONDS_EACH must be a positive number, not ${options.seconds}`);
 
 function currentCommit(): string {

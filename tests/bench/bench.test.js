@@ -1,0 +1,68 @@
+// The benchmark's own workings, on a tiny model. No time is asserted.
+
+import assert from 'node:assert/strict';
+import { copyFileSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { test } from 'node:test';
+import { convert, ROOT, runProgram, scratchFolder } from '../support/convert.js';
+import { runOnce } from '../support/session.js';
+import { seeded } from '../support/tensors.js';
+import { encodeTensorProto } from '../support/test-data.js';
+
+const MODEL = join(ROOT, 'examples/digits/digits.onnx');
+const script = (name, ...args) => runProgram(process.execPath, [join(ROOT, 'bench', name), ...args]);
+
+function writeCase(folder, image, scores) {
+  mkdirSync(join(folder, 'test_data_set_0'), { recursive: true });
+  copyFileSync(MODEL, join(folder, 'model.onnx'));
+  writeFileSync(join(folder, 'test_data_set_0/input_0.pb'), encodeTensorProto('image', image));
+  writeFileSync(join(folder, 'test_data_set_0/output_0.pb'), encodeTensorProto('scores', scores));
+}
+
+test('a right answer is timed, and a wrong one gets no figure and fails the run', async () => {
+  const cases = scratchFolder();
+  const image = seeded(1)([1, 1, 28, 28], 0, 1);
+  const { scores } = await runOnce(await convert(MODEL), { image });
+  writeCase(join(cases, 'right'), image, scores);
+  writeCase(join(cases, 'wrong'), image, { ...scores, data: scores.data.toReversed() });
+
+  const results = join(cases, 'results.json');
+  const { status, stderr } = await script('run.ts', '--cases', cases, '--seconds', '0.05', '--results', results);
+  assert.equal(status, 1, stderr);
+  const [right, wrong] = JSON.parse(readFileSync(results, 'utf8')).cases.rows;
+  assert.deepEqual(right.failures, {});
+  assert.deepEqual(wrong.measurements, {});
+  for (const engine of ['netkiln', 'onnxruntime-web']) {
+    const { runMs, wasmBytes, codeBytes, codeGzipBytes, modelBytes } = right.measurements[engine];
+    assert.ok(runMs.length >= 7 && wasmBytes > modelBytes && modelBytes > 90_000 && codeBytes > codeGzipBytes);
+    assert.match(wrong.failures[engine], /^wrong output: "scores"/);
+  }
+});
+
+test('the docs get ratios of medians, and their geometric mean', async () => {
+  const timed = (...runMs) => ({ runMs, firstResultMs: [1] });
+  const row = (network, ours, theirs) => ({
+    network,
+    commit: 'abc',
+    measurements: { netkiln: ours, 'onnxruntime-web': theirs },
+    failures: {},
+  });
+  const rows = [row('first', timed(1, 900, 2), timed(3, 5)), row('second', timed(1), timed(8))];
+  const docs = scratchFolder();
+  mkdirSync(join(docs, 'images'));
+  copyFileSync(join(ROOT, 'docs/performance.md'), join(docs, 'performance.md'));
+  writeFileSync(join(docs, 'results.json'), JSON.stringify({ 'one-thread': { machine: { peers: {} }, rows } }));
+
+  const { status, stderr } = await script('publish.ts', join(docs, 'results.json'), docs);
+  assert.equal(status, 0, stderr);
+  const page = readFileSync(join(docs, 'performance.md'), 'utf8').replaceAll(/ +/g, ' ');
+  assert.match(page, /^\| first \| 2 \| 4 \| 2\.00× \|/m);
+  assert.match(page, /^\| \*\*geometric mean\*\* \| \| \| \*\*4\.00×\*\* \|/m);
+  assert.match(readFileSync(join(docs, 'images/speed.svg'), 'utf8'), />8\.0<\/text>/);
+});
+
+test('a folder without cases is a usage error', async () => {
+  const { status, stderr } = await script('run.ts', '--cases', join(scratchFolder(), 'absent'));
+  assert.equal(status, 2);
+  assert.match(stderr, /holds no case/);
+});
