@@ -1,5 +1,5 @@
 import type { ErrorCode, LoadOptions, ModelError, Prefetched } from '../types/index.d.ts';
-import { explained, Failure, fail } from './errors.ts';
+import { explained, fail, failure } from './errors.ts';
 import type { Manifest, Plan } from './manifest.ts';
 import { type Chunks, decodeBase64, isAddress, open, type Source } from './source.ts';
 
@@ -21,7 +21,7 @@ export const OTHER_CONVERSION =
 const BUNDLER_HINT = 'a bundler may have left it behind (for Vite, list the package in optimizeDeps.exclude)';
 
 export const aborted = (signal: AbortSignal): ModelError =>
-  Object.assign(new Failure('ABORTED', 'Loading was aborted', signal.reason), { name: 'AbortError' });
+  Object.assign(failure('ABORTED', 'Loading was aborted', signal.reason), { name: 'AbortError' });
 
 /** What is wrong with a file that should fill `bytes` and start with `mark`, and of which `length` bytes came. */
 function diagnose(bytes: Uint8Array, length: number, mark: number): [ErrorCode, string] | undefined {

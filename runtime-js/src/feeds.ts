@@ -1,8 +1,8 @@
-import type { Feed, Feeds, TensorType } from '../types/index.d.ts';
+import type { Feed, Feeds } from '../types/index.d.ts';
 import { fail, quote, shapeText } from './errors.ts';
 import { fromHalf, toHalf } from './half.ts';
 import type { BoundInput, Declaration, Manifest } from './manifest.ts';
-import { type Elements, elementCount, holds, reuse, type Value } from './tensor.ts';
+import { copyElements, type Elements, elementCount, holds, reuse, type Value } from './tensor.ts';
 
 /** One input, with the value that it was last fed. */
 interface Slot<D extends Declaration = Declaration> extends Value {
@@ -34,19 +34,32 @@ function checkedDims(input: Declaration, dims: Feed['dims']): readonly number[] 
   return fits ? dims : refuse(input, `was given dims ${shapeText(dims)}`);
 }
 
-/** Stores one element, and tells whether it fits the type. */
-function store(target: Elements, index: number, element: unknown, type: TensorType): boolean {
-  const value = type === 'bool' && typeof element === 'boolean' ? Number(element) : element;
-  if (typeof value !== 'number' && typeof value !== 'bigint') return false;
-  const number = Number(value);
-  if (type.startsWith('float')) {
-    target[index] = type === 'float16' ? fromHalf(toHalf(number)) : number;
-    return Number.isFinite(target[index]) || !Number.isFinite(number);
+/** Stores every element, and refuses one that doesn't fit the input's type. */
+function convert(input: Declaration, data: Feed['data'], target: Elements): void {
+  const { type } = input;
+  const isFloat = type.startsWith('float');
+  const isBig = type.endsWith('int64');
+  // Pixels are the commonest feed of another type, and every byte fits a float.
+  if (isFloat && (data as Elements).BYTES_PER_ELEMENT === 1) {
+    copyElements(target, data as Elements);
+    return;
   }
-  if (!Number.isInteger(number)) return false;
-  const exact = type.endsWith('64') ? BigInt(value) : number;
-  target[index] = exact;
-  return target[index] === exact && (type !== 'bool' || number <= 1);
+  for (let i = 0; i < data.length; i++) {
+    const element = data[i];
+    const kind = typeof element;
+    const number = Number(element);
+    const isNumeric = kind === 'number' || kind === 'bigint' || (kind === 'boolean' && type === 'bool');
+    let fits = false;
+    if (isNumeric && isFloat) {
+      target[i] = type === 'float16' ? fromHalf(toHalf(number)) : number;
+      fits = Number.isFinite(target[i]) || !Number.isFinite(number);
+    } else if (isNumeric && Number.isInteger(number)) {
+      const exact = isBig ? BigInt(element) : number;
+      target[i] = exact;
+      fits = target[i] === exact && (type !== 'bool' || number <= 1);
+    }
+    if (!fits) refuse(input, `can't hold the ${kind} ${element} at index ${i}`);
+  }
 }
 
 /** The elements in the computed type, without a copy if they already are. */
@@ -56,14 +69,8 @@ function checkedData(slot: Slot, data: Feed['data']): Elements {
   if (native && type !== 'float16' && type !== 'bool') return data;
   const target = reuse(slot.spare, type === 'float16' ? 'float32' : type, data.length);
   slot.spare = target;
-  if (native && type === 'float16') {
-    for (let i = 0; i < data.length; i++) target[i] = fromHalf(data[i] as number);
-  } else {
-    for (let i = 0; i < data.length; i++) {
-      if (!store(target, i, data[i], type))
-        refuse(slot.input, `can't hold the ${typeof data[i]} ${data[i]} at index ${i}`);
-    }
-  }
+  if (native && type === 'float16') for (let i = 0; i < data.length; i++) target[i] = fromHalf(data[i] as number);
+  else convert(slot.input, data, target);
   return target;
 }
 

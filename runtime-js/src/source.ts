@@ -35,6 +35,7 @@ export async function open(source: Source, options: LoadOptions): Promise<Chunks
     source.body?.cancel().catch(() => {});
     throw new Error(`HTTP status ${source.status}`);
   }
+  if (source.byteLength === undefined) throw new Error(`${source} is not a URL, bytes, a Response or a stream`);
   const bytes = ArrayBuffer.isView(source)
     ? new Uint8Array(source.buffer, source.byteOffset, source.byteLength)
     : new Uint8Array(source);

@@ -117,7 +117,10 @@ test('weights come as a URL, a path, bytes, a Response or a stream', async (t) =
   ];
   for (const source of sources) assert.deepEqual(await exercise(load({ weights: source })), ON_WASM);
   await assert.rejects(load({ weights: bytesOf('weights.bin', other) }), { code: 'FILE_MISMATCH' });
-  await assert.rejects(load({ weights: 5 }), { code: 'DOWNLOAD_FAILED', message: /weights\.bin/ });
+  await assert.rejects(load({ weights: Promise.resolve(weights) }), {
+    code: 'DOWNLOAD_FAILED',
+    message: /Promise. is not/,
+  });
 });
 
 test('both files are asked for at once, and progress rises to one true total', async () => {
