@@ -4,7 +4,7 @@ import assert from 'node:assert/strict';
 import { existsSync, globSync, readdirSync, readFileSync, renameSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { mockTool, SCALED, withSettings } from '../cli/fixtures.js';
+import { mockTool, withSettings } from '../cli/fixtures.js';
 import { BUILDS } from '../support/configurations.js';
 import { BIN, ROOT, runProgram, scratchFolder, writeGraph } from '../support/convert.js';
 
@@ -36,7 +36,11 @@ async function checkInstallation(original) {
   for (const [, file] of notices.matchAll(/`(\S+\.txt)`/g)) assert.ok(existsSync(join(share, 'licenses', file)), file);
   assert.match(readFileSync(join(share, 'LICENSE'), 'utf8'), /^MIT License/);
 
-  const model = writeGraph(SCALED);
+  const model = writeGraph({
+    inputs: [{ name: 'x', type: 'float32', dims: [9, 9] }],
+    nodes: [{ op: 'MatMul', inputs: ['x', 'x'], outputs: ['y'] }],
+    outputs: ['y'],
+  });
   const cwd = scratchFolder();
   assert.match(await run(program, [model, '--kernels', 'eigen', '--verify'], { cwd, env: {} }), /Verified/);
 
