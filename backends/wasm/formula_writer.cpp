@@ -180,7 +180,7 @@ std::string FormulaWriter::spell_load(const Expr& load) {
   const Expr position = flat_position(load->operands, load->source->shape);
   const std::string data = pointer(load->source);
   const auto lanes = as_progression(position, lane_bit_);
-  if (!lanes) return fmt::format("gather({}, {})", data, vector(position));
+  if (!lanes) return fmt::format("gather({}, {}, count)", data, vector(position));
   const std::string start = scalar(lanes->start);
   if (lanes->step == 0) return fmt::format("splat({}[{}])", data, start);
   if (lanes->step == 1) return fmt::format("load({} + {} + column)", data, start);
@@ -210,7 +210,7 @@ std::string FormulaWriter::write_fold(const Expr& fold) {
     const Expr step = counter(fold->id);
     term = rewrite(term, [&](const Expr& part) { return part == step ? max(min(step, extent - 1), 0) : part; });
     term = select(step < extent, term, nothing);
-    limit = fmt::format("__builtin_reduce_max({})", vector(extent));
+    limit = fmt::format("__builtin_reduce_max(first_lanes({}, count, 0))", vector(extent));
   } else {
     limit = scalar(extent);
   }

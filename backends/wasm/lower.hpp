@@ -18,6 +18,8 @@ using Sizes = std::vector<std::pair<std::string, Dim>>;
 Values call(Builder& b, const Node& node, const std::string& kernel, const Values& operands, Sizes sizes,
             std::vector<std::pair<std::string, Expr>> formulas = {});
 
+inline int64_t whole_blocks(int64_t size, int64_t block) { return (size + block - 1) / block; }
+
 /// The number of `enum Combine` in templates/wasm/lib/arithmetic.hpp.
 int combine_code(std::optional<Op> combine);
 
@@ -53,5 +55,10 @@ Value restate_window(Builder& b, const Node& node, KernelSet kernels);
 Values fuse_expansion(Rewriter& b, const Node& node);
 Values lower_conv(Builder& b, const Node& node);
 Values lower_pool(Builder& b, const Node& node);
+
+// lower_dense_conv.cpp
+
+/// The cheapest of direct, gathered and Winograd convolution.
+Values lower_dense_conv(Builder& b, const Node& node);
 
 }  // namespace netkiln::wasm

@@ -19,8 +19,6 @@ constexpr int64_t kEigenRows = 64;
 constexpr int64_t kEigenColumns = 128;
 constexpr int64_t kEigenScratch = 640 << 10;
 
-int64_t whole_blocks(int64_t size, int64_t block) { return (size + block - 1) / block; }
-
 Values lower_eigen_matmul(Builder& b, const Node& node, const Dim& batch, const Dim& rows, const Dim& batch_stride) {
   const DType type = product_type(node.operands[0]->type);
   return call(b, node, "eigen_gemm", {cast(b, node.operands[0], type), cast(b, node.operands[1], type)},
@@ -155,7 +153,8 @@ Values fuse_attention(Rewriter& b, const Node& node) {
   const Value k = scores->product->operands[1];
   const Dim depth = q->shape.back();
   const Dim columns = v->shape.back();
-  if (q->type != DType::Float32 || k->rank() != q->rank() || v->rank() != q->rank()) return {};
+  const bool one_head = product(q->shape, 0, q->rank() - 2) == 1;
+  if (q->type != DType::Float32 || (!one_head && (k->rank() != q->rank() || v->rank() != q->rank()))) return {};
   if (depth.highest() > 1024 || columns.highest() > 1024 || !is_static({depth, columns})) return {};
 
   const Dim queries = q->shape[q->rank() - 2];

@@ -41,7 +41,6 @@ NK_INLINE void attention(const float* q, const float* k, const float* v, const a
       float rescale[kRows];
       multiply_strip<Tile>(strip, depth, plain_panels<Tile>(k + head * depth * keys + key, keys), depth,
                            scratch_output(scores, kKeyChunk), 0, 0, kRows, 0, round_up(length, Tile::kColumns));
-#pragma nounroll
       for (int r = 0; r < count; ++r) {
         float* line = scores + r * kKeyChunk;
         score(line, row + r, key, key + length);

@@ -46,7 +46,6 @@ NK_INLINE void add_window_row(floats (&sums)[Pixels][1], const float* row, auto 
       });
     });
   } else {
-#pragma nounroll
     for (int tap = 0; tap < X::kKernel; ++tap) {
       const floats weight = kind.weight(weight_at + tap * channels);
       each_register<Pixels, 1>([&](int pixel, int) {
@@ -67,7 +66,6 @@ NK_SEPARATE void window_block(const float* corner, int row_stride, int first_tap
     floats sums[Pixels][1];
     each_register<Pixels, 1>([&](int pixel, int) { sums[pixel][0] = splat(Kind::kNothing); });
     const float* line = corner + channel;
-#pragma nounroll
     for (int tap = first_tap; tap < end_tap; ++tap, line += row_stride) {
       add_window_row<Edge, X>(sums, line, channels, kind, tap * X::kKernel * channels + channel, from, to);
     }

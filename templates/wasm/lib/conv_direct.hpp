@@ -16,7 +16,6 @@ NK_SEPARATE void convolve_strip(const float* a, auto pixel_stride, int run_strid
                                 const auto& out, int row, int count, int column, int end) {
   for (const float* panel = b.data; column < end; column += Tile::kColumns, panel += b.panel) {
     Tile tile;
-#pragma nounroll
     for (int run = 0; run < runs; ++run) {
       tile.add_product(a + run * run_stride, pixel_stride, panel + run * run_length * Tile::kColumns, b.stride,
                        run_length);

@@ -15,7 +15,6 @@ NK_SEPARATE void gather_window(T* to, const T* image, int pixel, Z z, Y y, X x, 
   const int top = y.start(take(pixel, y.out));
   const int front = z.start(take(pixel, z.out));
   const bool one_run = X::kDilation == 1 && channels == group_channels && left >= 0 && left + X::kKernel <= x.in;
-#pragma nounroll
   for (int line = 0; line < Z::kKernel * Y::kKernel; ++line, to += X::kKernel * group_channels) {
     const int at_z = front + line / Y::kKernel * Z::kDilation;
     const int at_y = top + line % Y::kKernel * Y::kDilation;
@@ -25,7 +24,6 @@ NK_SEPARATE void gather_window(T* to, const T* image, int pixel, Z z, Y y, X x, 
       copy_roughly(to, from, X::kKernel * group_channels);
       continue;
     }
-#pragma nounroll
     for (int tap = 0; tap < X::kKernel; ++tap) {
       if (inside && x.holds(left + tap * X::kDilation)) {
         copy_roughly(to + tap * group_channels, from + tap * X::kDilation * channels, group_channels);

@@ -59,7 +59,6 @@ NK_INLINE void reduce(auto how, const T* x, const auto& out, auto length, auto i
       }
       each_register<1, 4>([&](int, int v) { totals[v] = combine(how, totals[v], run[v]); });
     }
-#pragma nounroll
     for (int at = first; at < min(first + 16, inner); at += 4)
       put(totals[(at - first) / 4], outer * inner + at, lanes_below(inner, at));
   }

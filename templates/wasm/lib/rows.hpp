@@ -18,11 +18,43 @@ NK_INLINE float peak_of(const float* row, auto length) {
 
 /// Stores exp(x - peak), and returns the sum.
 NK_INLINE float exponentiate(const float* x, float* y, auto length, float peak) {
-  for (int k = 0; k < length; k += 4) store(y + k, exp_of_negative(load(x + k) - peak), lanes_below(length, k));
-  return reduce_line(kAdd, y, length, [](floats lanes) { return lanes; });
+  floats total{};
+  for (int k = 0; k < length;) {
+    floats run{};
+    for (const int run_end = min(k + kRunLength, length); k < run_end; k += 4) {
+      const floats powers = exp_of_negative(load(x + k) - peak);
+      store(y + k, powers, lanes_below(length, k));
+      run += first_lanes(powers, lanes_below(length, k), 0.0F);
+    }
+    total += run;
+  }
+  return sum_of_lanes(total);
+}
+
+/// Rows of a few classes would leave lanes empty, so each lane takes a row of its own.
+template <int Length>
+NK_INLINE void softmax_of_short_rows(const float* input, float* output, bool logarithm, int begin, int end) {
+  for (int row = begin; row < end; row += 4) {
+    const int count = min(end - row, 4);
+    floats x[Length];
+    floats powers[Length];
+    floats peak = splat(-__builtin_inff());
+    floats sum{};
+    each_register<1, Length>(
+        [&](int, int k) { peak = at_least(peak, x[k] = load_strided(input + row * Length + k, Length, count)); });
+    each_register<1, Length>([&](int, int k) { sum += powers[k] = exp_of_negative(x[k] - peak); });
+    const floats factor = logarithm ? log(sum) : 1 / sum;
+    each_register<1, Length>([&](int, int k) {
+      const floats y = logarithm ? x[k] - peak - factor : powers[k] * factor;
+      each_register<1, 4>([&](int, int lane) { output[(row + min(lane, count - 1)) * Length + k] = y[lane]; });
+    });
+  }
 }
 
 NK_INLINE void softmax(const float* input, float* output, auto length, auto logarithm, int begin, int end) {
+  if constexpr (kIsFixed<decltype(length)>) {
+    if constexpr (length <= 6) return softmax_of_short_rows<length>(input, output, logarithm, begin, end);
+  }
   for (int row = begin; row < end; ++row) {
     const float* x = input + row * length;
     float* y = output + row * length;

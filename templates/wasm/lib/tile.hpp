@@ -47,7 +47,6 @@ struct Tile {
       // One row alone would wait for each sum, so keep several going, for neighbouring steps.
       constexpr int kWays = ceil_div(8, Vectors);
       Tile<T, kWays, Vectors, Group> ways;
-#pragma nounroll
       for (; end - a >= kWays * Group; a += kWays * Group, b += kWays * b_stride) {
         each_register<kWays, Vectors>(
             [&](int way, int v) { add(ways.sums[way][v], left(a + way * Group), right(b + way * b_stride, v)); });
@@ -55,7 +54,6 @@ struct Tile {
       each_register<kWays, Vectors>([&](int way, int v) { sums[0][v] += ways.sums[way][v]; });
     }
     // Unrolling this makes V8 hoist the loads and spill the sums.
-#pragma nounroll
     for (; a < end; a += Group, b += b_stride) {
       each_register<Rows, Vectors>([&](int r, int v) { add(sums[r][v], left(a + r * a_stride), right(b, v)); });
     }

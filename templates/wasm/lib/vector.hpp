@@ -97,8 +97,10 @@ NK_INLINE vec<T> load_strided(const T* from, int step, int count) {
   return vec<T>{*from, from[min(1, count - 1) * step], from[min(2, count - 1) * step], from[min(3, count - 1) * step]};
 }
 
+/// The positions from lane `count` on may have been loaded from beyond a tensor, and aren't followed.
 template <class T>
-NK_INLINE vec<T> gather(const T* from, ints at) {
+NK_INLINE vec<T> gather(const T* from, ints at, int count) {
+  if (count < 4) at &= ints{0, 1, 2, 3} < count;
   return vec<T>{from[at[0]], from[at[1]], from[at[2]], from[at[3]]};
 }
 
