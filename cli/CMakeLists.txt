@@ -18,6 +18,7 @@ set_source_files_properties(tools.cpp PROPERTIES COMPILE_DEFINITIONS
 
 if(TARGET netkiln_import AND TARGET netkiln_passes AND TARGET netkiln_wasm AND TARGET netkiln_folder)
   add_executable(convert-model)
-  target_link_libraries(convert-model PRIVATE netkiln_cli netkiln_import netkiln_passes netkiln_wasm netkiln_folder)
+  target_link_libraries(convert-model PRIVATE netkiln_cli netkiln_import netkiln_passes netkiln_wasm netkiln_webgl
+                                              netkiln_webgpu netkiln_folder)
   include(${PROJECT_SOURCE_DIR}/cmake/package.cmake)
 endif()

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "backends/wasm/wasm.hpp"
+#include "backends/webgl/webgl.hpp"
+#include "backends/webgpu/webgpu.hpp"
 #include "cli/options.hpp"
 #include "cli/tools.hpp"
 #include "graph/ir/error.hpp"
@@ -18,11 +20,18 @@ Artifact compile_wasm(Graph graph, const BackendOptions& common, const Options& 
                         .eigen = find_eigen(options.program)});
 }
 
+template <const gpu::Target& (*target)()>
+Artifact compile_gpu(Graph graph, const BackendOptions& common, const Options& /*options*/) {
+  return gpu::compile(std::move(graph), common, target());
+}
+
 }  // namespace
 
 std::span<const Backend> all_backends() {
   static const std::vector<Backend> backends{
       {.name = "wasm", .compile = compile_wasm, .lacks = nullptr, .needs_browser = false},
+      {.name = "webgl", .compile = compile_gpu<webgl::target>, .lacks = gpu::lacks, .needs_browser = true},
+      {.name = "webgpu", .compile = compile_gpu<webgpu::target>, .lacks = gpu::lacks, .needs_browser = true},
   };
   return backends;
 }

@@ -33,7 +33,7 @@ endfunction()
 
 # A visitor downloads only the parts that were converted, so there is one bundle for each set of them, named like
 # index+threads+wasm.js. The parts are in alphabetical order. `control` is wasm's If and Loop.
-set(parts control threads wasm)
+set(parts control threads wasm webgl webgpu)
 set(bundles index)
 foreach(part IN LISTS parts)
   list(TRANSFORM bundles APPEND +${part} OUTPUT_VARIABLE larger)

@@ -2,10 +2,13 @@
 
 import type { LoadOptions, Model, Prefetched } from '../types/index.d.ts';
 import type { Folder } from './download.ts';
+import { gpuBackend } from './gpu/runner.ts';
 import { type Backends, loadModel, prefetchModel } from './load.ts';
 import { wasmBackend } from './wasm/backend.ts';
 import { controlFlow } from './wasm/control.ts';
 import { threadPool } from './wasm/pool.ts';
+import { openWebGl } from './webgl/device.ts';
+import { openWebGpu } from './webgpu/device.ts';
 
 /** Defined by the converter, above the bundle. */
 declare const FOLDER: Folder;
@@ -13,11 +16,15 @@ declare const FOLDER: Folder;
 declare const WITH_WASM: boolean;
 declare const WITH_THREADS: boolean;
 declare const WITH_CONTROL: boolean;
+declare const WITH_WEBGL: boolean;
+declare const WITH_WEBGPU: boolean;
 
 const backends: Backends = {
   wasm: WITH_WASM
     ? wasmBackend({ startPool: WITH_THREADS ? threadPool : undefined, control: WITH_CONTROL ? controlFlow : undefined })
     : undefined,
+  webgl: WITH_WEBGL ? gpuBackend('webgl', openWebGl) : undefined,
+  webgpu: WITH_WEBGPU ? gpuBackend('webgpu', openWebGpu) : undefined,
 };
 
 export const load = (options?: LoadOptions): Promise<Model> => loadModel(FOLDER, backends, { ...options });

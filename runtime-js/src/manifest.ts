@@ -135,6 +135,6 @@ export interface Manifest {
   readonly bound: readonly BoundInput[];
   /** The length in bytes of each file that the back ends download. */
   readonly files: Readonly<Record<string, number>>;
-  /** In order of preference. */
-  readonly backends: { readonly wasm?: WasmPlan };
+  /** In order of preference. The plans for GPUs are described in gpu/plan.ts. */
+  readonly backends: { readonly wasm?: WasmPlan; readonly webgl?: Plan; readonly webgpu?: Plan };
 }

@@ -7,7 +7,11 @@ const wasmRuns = {
   'chromium simd': { host: 'chromium', relaxedSimd: false },
 };
 
+const gpuRuns = { chromium: { host: 'chromium' } };
+
 export const BUILDS = [
   { name: 'tuned', backend: 'wasm', flags: [], runs: wasmRuns },
   { name: 'eigen', backend: 'wasm', flags: ['--kernels', 'eigen'], runs: wasmRuns },
+  { name: 'webgl', backend: 'webgl', flags: [], runs: gpuRuns },
+  { name: 'webgpu', backend: 'webgpu', flags: [], runs: gpuRuns },
 ];

@@ -1,0 +1,70 @@
+#include "backends/gpu/launch.hpp"
+
+#include <cctype>
+
+#include "backends/gpu/formula.hpp"
+#include "backends/gpu/lower.hpp"
+
+namespace netkiln::gpu {
+
+Launch map_launch(const Target& target, Value output, const Expr& formula, const Dim& first_row, const Dim& rows) {
+  const Dim pitch = pitch_of(output->shape);
+  const Call call{.kernel = "map",
+                  .sizes = {{"pitch", pitch},
+                            {"first", first_row * pitch},
+                            {"quads", rows * pitch},
+                            {"count", target.map_count(rows * pitch)}}};
+  return {.call = call, .formula = formula, .outputs = {output}};
+}
+
+Launch map_launch(const Target& target, Value output, const Expr& formula) {
+  return map_launch(target, output, formula, 0, rows_of(output->shape));
+}
+
+Launch launch_of(const Node& node, const Target& target) {
+  const Value output = node.output();
+  const auto* call = node.as<Call>();
+  if (call == nullptr) return map_launch(target, output, node.formula);
+  if (call->kernel != "reshape") return {*call, node.operands, node.formula, node.outputs};
+  const Value x = node.operands[0];
+  return map_launch(target, output, load(x, reshaped_index(x->shape, output->shape, coordinates(output->shape))));
+}
+
+size_t add_program(const Launch& launch, const Target& target, UniformInjector& uniforms,
+                   KernelNameInjector& programs) {
+  for (const auto& [name, size] : launch.call.sizes) {
+    if (std::isupper(name[0]) != 0) {
+      uniforms.constant(name, size.value());
+    } else if (name != "operations") {
+      uniforms.size(name, size);
+    }
+  }
+  for (size_t k = 0; k < launch.operands.size(); ++k) uniforms.read({"abcd"[k]}, launch.operands[k]);
+  for (size_t k = 0; k < launch.outputs.size(); ++k) uniforms.write({"yz"[k]}, launch.outputs[k]);
+
+  const Value output = launch.outputs[0];
+  std::string functions;
+  const auto add_function = [&](const std::string& name, const Expr& formula, std::optional<DType> result_type) {
+    functions += '\n' + write_function({name, formula, output->shape, result_type}, target.language, uniforms);
+  };
+  for (const auto& [name, formula] : launch.call.formulas) add_function(name, formula, {});
+  if (launch.operands.empty()) {
+    add_function("element", launch.formula, {});
+  } else {
+    const DType type = product_type(launch.operands[0]->type);
+    add_function("finish", launch.formula ? launch.formula : argument(0, type), type);
+  }
+
+  const std::string_view text = template_named(target, launch.call.kernel);
+  Tags tags{{"declarations", uniforms.declarations() + functions}};
+  for (const std::string part : {"window", "team"}) {
+    if (text.find("{{" + part + "}}") != std::string_view::npos) tags[part] = template_named(target, part);
+  }
+  return programs.add(launch.call.kernel, text, tags);
+}
+
+std::string origin_of(const Node& node) {
+  return node.origins.empty() ? std::string(name_of(node.primitive)) : node.origins.back();
+}
+
+}  // namespace netkiln::gpu

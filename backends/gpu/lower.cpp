@@ -1,0 +1,113 @@
+#include "backends/gpu/lower.hpp"
+
+#include <algorithm>
+
+#include "backends/gpu/launch.hpp"
+#include "backends/gpu/wide_integers.hpp"
+#include "graph/build/decompose.hpp"
+#include "graph/ir/error.hpp"
+#include "graph/passes/passes.hpp"
+
+namespace netkiln::gpu {
+namespace {
+
+/// Along the last axis, parts of whole quads. The index is clamped by quads, so that each fetch still gets all four.
+Value concat_quads(Builder& b, const Node& node) {
+  const Shape& shape = node.output()->shape;
+  Index at = coordinates(shape);
+  const Expr column = at.back();
+  Expr result;
+  Dim start = 0;
+  for (const Value part : node.operands) {
+    at.back() = clamp_index(column / 4 + -quads_in(start), pitch_of(part->shape)) * 4 + column % 4;
+    result = result ? select(column < start, result, load(part, at)) : load(part, at);
+    start += part->shape.back();
+  }
+  return b.map(shape, result);
+}
+
+Value lower_concat(Builder& b, const Node& node) {
+  const size_t axis = node.as<Concat>()->axis;
+  if (node.operands.size() > kMostSources) {
+    Values groups;
+    for (size_t first = 0; first < node.operands.size(); first += kMostSources) {
+      groups.push_back(b.concat(sublist(node.operands, first, first + kMostSources), axis));
+    }
+    return b.concat(groups, axis);
+  }
+  const auto has_whole_quads = [](Value part) { return fills_quads(part->shape.back()); };
+  const bool in_quads = axis + 1 == node.output()->rank() && std::ranges::all_of(node.operands, has_whole_quads);
+  return in_quads ? concat_quads(b, node) : decompose(b, node);
+}
+
+bool is_lowered(const Node& node) {
+  if (node.as<Recurrent>() != nullptr) return node.outputs.size() > 2;
+  return node.as<Map>() != nullptr || node.as<Reshape>() != nullptr || node.as<Call>() != nullptr ||
+         node.outputs.empty();
+}
+
+/// One step toward nodes that are lowered.
+Values lower_node(Rewriter& b, const Node& node, const Target& target) {
+  if (is_lowered(node)) return {};
+  if (node.formula && uses_wide_integers(node.formula)) {
+    // Only Maps are checked for overflow.
+    const Value bare = b.add(node.primitive, node.operands, {}, {{result_type(node), node.output()->shape}})[0];
+    return {apply_epilogue(b, node, bare)};
+  }
+  if (target.own_kernel != nullptr) {
+    if (Values results = target.own_kernel(b, node); !results.empty()) return results;
+  }
+  if (node.as<Recurrent>() != nullptr) return with_scratch(b, node);
+  if (node.as<MatMul>() != nullptr || node.as<Conv>() != nullptr) return {lower_product(b, node, target)};
+  if (node.as<Reduce>() != nullptr) return {lower_reduce(b, node)};
+  if (node.as<Prefix>() != nullptr) return {lower_prefix(b, node)};
+  if (node.as<Concat>() != nullptr) return {lower_concat(b, node)};
+  const Value result = decompose(b, node);
+  invariant(result != nullptr, "a primitive has no lowering for GPUs");
+  return {result};
+}
+
+Graph lower_nodes(const Graph& graph, const Target& target) {
+  Graph lowered = Rewriter::run(graph, [&](Rewriter& b, const Node& node) { return lower_node(b, node, target); });
+  const bool is_done = std::ranges::all_of(lowered.nodes, [](const auto& node) { return is_lowered(*node); });
+  return is_done ? std::move(lowered) : lower_nodes(lowered, target);
+}
+
+/// Moves parts of a formula that reads too many tensors into Maps of their own.
+Values split_sources(Rewriter& b, const Node& node) {
+  if (node.as<Map>() == nullptr || node.inputs.size() <= kMostSources) return {};
+  const Shape& shape = node.output()->shape;
+  Expr body = node.formula;
+  while (sources_of(body).size() > kMostSources) {
+    Expr widest;
+    size_t most = 1;
+    for (const Expr& part : nodes_of(body)) {
+      const size_t count = depends_on(part, kCounterBits) ? 0 : sources_of(part).size();
+      if (count <= most || count > kMostSources) continue;
+      widest = part;
+      most = count;
+    }
+    require(bool(widest), "{}: one loop reads more than {} tensors, which is more than a GPU can bind", origin_of(node),
+            kMostSources);
+    const Expr stored = element_of(b.map(shape, widest));
+    body = rewrite(body, [&](const Expr& part) { return part == widest ? stored : part; });
+  }
+  return {b.map(shape, body)};
+}
+
+}  // namespace
+
+const Dim& size_named(const Call& call, std::string_view name) {
+  const auto found = std::ranges::find(call.sizes, name, &std::pair<std::string, Dim>::first);
+  invariant(found != call.sizes.end(), "a Call lacks a size");
+  return found->second;
+}
+
+Graph lower(const Graph& graph, const Target& target) {
+  Graph lowered = fuse_maps(lower_nodes(graph, target), MapFusion::Any);
+  lowered = lower_nodes(check_overflows(lowered), target);
+  lowered = Rewriter::run(lowered, split_sources);
+  return resolve_reshapes(lowered, target);
+}
+
+}  // namespace netkiln::gpu

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <functional>
+
+#include "backends/gpu/layout.hpp"
+#include "backends/gpu/target.hpp"
+
+// From an optimised graph to one that a GPU can run node by node.
+
+namespace netkiln::gpu {
+
+/// The result has only Maps, Calls, Checks, ReadSizes of feeds, Reshapes that move nothing, and Recurrents that have
+/// their scratch tensors. No node reads more than kMostSources tensors.
+Graph lower(const Graph& graph, const Target& target);
+
+/// A MatMul or Conv as the kernel `product` or `depthwise`, or as simpler nodes.
+Value lower_product(Builder& b, const Node& node, const Target& target);
+
+Value lower_reduce(Rewriter& b, const Node& node);
+Value lower_prefix(Builder& b, const Node& node);
+
+/// The term for an element at this index, in this step of a fold.
+using FoldTerm = std::function<Expr(const Index& at, const Expr& step)>;
+
+/// The formula for a fold in a Map of this shape. A long one whose few results would leave most of a GPU idle is
+/// first done in pieces, by a Map of its own.
+Expr fold_in_passes(Builder& b, const Shape& shape, Op combine, const Dim& length, const FoldTerm& term);
+
+/// The sum of term(k) for k below `length`, as a shorter fold over sums of four where that is possible. Then terms
+/// that read along a row share their fetch.
+std::pair<Dim, FoldTerm> in_fours(const Dim& length, const FoldTerm& term);
+
+/// A Reshape that changes where rows are padded moves elements. Formulas read through it, and for other readers it
+/// becomes a Call of `reshape`.
+Graph resolve_reshapes(const Graph& graph, const Target& target);
+
+/// The index in a tensor of shape `from` of the element that has `index` in the shape `to`.
+Index reshaped_index(const Shape& from, const Shape& to, const Index& index);
+
+}  // namespace netkiln::gpu

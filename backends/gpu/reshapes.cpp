@@ -1,0 +1,58 @@
+#include <algorithm>
+
+#include "backends/gpu/lower.hpp"
+#include "backends/gpu/uniform_injector.hpp"
+#include "graph/passes/indexing.hpp"
+
+namespace netkiln::gpu {
+namespace {
+
+bool moves_nothing(Value x, const Shape& shape, const Target& target) {
+  if (columns_of(x->shape) == columns_of(shape)) return true;
+  return fills_quads(columns_of(x->shape)) && fills_quads(columns_of(shape)) && !is_layered(x, target);
+}
+
+const Node* copied_by_reshape(Value x) {
+  const Node* call = produced_by<Call>(x);
+  return call != nullptr && call->as<Call>()->kernel == "reshape" ? call : nullptr;
+}
+
+Values resolve(Rewriter& b, const Node& node, const Target& target) {
+  if (node.as<Reshape>() != nullptr) {
+    const Value x = node.operands[0];
+    const Value result = node.output();
+    if (moves_nothing(x, result->shape, target)) return {};
+    return b.add(Call{.kernel = "reshape"}, {x}, {}, {{result->type, result->shape}});
+  }
+  if (!node.formula) return {};
+  const Expr formula = rewrite(node.formula, [&](const Expr& part) {
+    const Node* copy = part->op == Op::Load ? copied_by_reshape(part->source) : nullptr;
+    // A copy at load costs a run nothing.
+    if (copy == nullptr || (part->source->fixed && !node.output()->fixed)) return part;
+    return load(copy->operands[0], reshaped_index(copy->operands[0]->shape, part->source->shape, part->operands));
+  });
+  if (formula == node.formula) return {};
+  const Values results = b.add(node.primitive, node.operands, formula, {{node.output()->type, node.output()->shape}});
+  // The Builder may now see that the Map only copies in order.
+  const Node* reshape = produced_by<Reshape>(results[0]);
+  const Values copies = reshape != nullptr ? resolve(b, *reshape, target) : Values{};
+  return copies.empty() ? results : copies;
+}
+
+}  // namespace
+
+Index reshaped_index(const Shape& from, const Shape& to, const Index& index) {
+  Index original = coordinates(Shape(from.size(), 1));
+  for (const AxisGroup& group : reshape_groups(from, to)) {
+    const Expr position = flat_position(at_axes(index, group.to), at_axes(to, group.to));
+    const Index parts = split_position(position, at_axes(from, group.from));
+    for (size_t k = 0; k < parts.size(); ++k) original[group.from[k]] = parts[k];
+  }
+  return original;
+}
+
+Graph resolve_reshapes(const Graph& graph, const Target& target) {
+  return Rewriter::run(graph, [&](Rewriter& b, const Node& node) { return resolve(b, node, target); });
+}
+
+}  // namespace netkiln::gpu

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <map>
+
+#include "backends/common/artifact.hpp"
+#include "backends/gpu/language.hpp"
+#include "graph/build/rewriter.hpp"
+
+namespace netkiln::gpu {
+
+using Templates = std::map<std::string_view, std::string_view>;
+
+/// What tells WebGL from WebGPU.
+///
+/// A Call's kernel is the name of a template. Its operands are the template's tensors `a`, `b`, `c` and `d`, its
+/// formulas become functions, and its epilogue the function `finish`. Sizes named in capitals become constants, and the
+/// others members of the uniform block `u`. The size `count` is the number of fragments or workgroups to launch.
+struct Target {
+  std::string name;
+  std::string extension;  ///< Of the templates.
+  Language language;
+  const Templates& templates;
+  /// Whether the kernels `product` and `depthwise` write every fourth row to the same layer of an array texture.
+  bool has_layers;
+  /// Whether a texture or buffer can hold only floats, or only integers.
+  bool has_typed_memory;
+  /// The `count` for a Map that computes so many quads.
+  Dim (*map_count)(const Dim& quads);
+  /// Adds to a `product` or `depthwise` its `count`, and any constants that shape its tiles.
+  void (*tile)(Call& call);
+  /// Replaces a node by a kernel that only this target has, or returns nothing. May be null.
+  Values (*own_kernel)(Rewriter& b, const Node& node);
+};
+
+const Dim& size_named(const Call& call, std::string_view name);
+
+/// Each reason why compile() would refuse an optimised graph.
+std::vector<std::string> lacks(const Graph& graph);
+
+Artifact compile(Graph graph, const BackendOptions& options, const Target& target);
+
+}  // namespace netkiln::gpu

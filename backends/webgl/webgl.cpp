@@ -1,0 +1,49 @@
+#include "backends/webgl/webgl.hpp"
+
+namespace netkiln {
+
+const gpu::Templates& webgl_templates();
+
+namespace webgl {
+namespace {
+
+constexpr gpu::Language kGlsl{
+    .scalars = {"float", "int", "uint"},
+    .quads = {"vec4", "ivec4", "uvec4"},
+    .suffixes = {"", "", "u"},
+    .constant = "const {0} {1} = {2};",
+    .value = "{0} {1} = {2};",
+    .variable = "{0} {1} = {2};",
+    .member = "int {0};",
+    .parameter = "{0} {1}",
+    .function = "{0} {1}({2})",
+    .choose = "{0} != 0 ? {1} : {2}",
+    .choose_lanes = "choose({0}, {1}, {2})",
+    .compare_lanes = {"equal({0}, {1})", "lessThan({0}, {1})", "lessThanEqual({0}, {1})"},
+    .float_to_bits = "floatBitsToUint({0})",
+    .bits_to_float = "uintBitsToFloat({0})",
+    .round_to_even = "roundEven",
+};
+
+/// A fragment computes one quad of four rows, and writes them to four layers.
+void tile(Call& call) {
+  call.sizes.emplace_back("count", ceil_div(gpu::size_named(call, "rows"), 4) * gpu::size_named(call, "pitch"));
+}
+
+}  // namespace
+
+const gpu::Target& target() {
+  static const gpu::Target webgl{.name = "webgl",
+                                 .extension = ".frag",
+                                 .language = kGlsl,
+                                 .templates = webgl_templates(),
+                                 .has_layers = true,
+                                 .has_typed_memory = true,
+                                 .map_count = [](const Dim& quads) { return quads; },
+                                 .tile = tile,
+                                 .own_kernel = nullptr};
+  return webgl;
+}
+
+}  // namespace webgl
+}  // namespace netkiln

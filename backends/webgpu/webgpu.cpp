@@ -1,0 +1,147 @@
+#include "backends/webgpu/webgpu.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "backends/common/operation_count.hpp"
+#include "backends/common/shape_program.hpp"
+#include "backends/gpu/layout.hpp"
+
+namespace netkiln {
+
+const gpu::Templates& webgpu_templates();
+
+namespace webgpu {
+namespace {
+
+using gpu::size_named;
+
+constexpr gpu::Language kWgsl{
+    .scalars = {"f32", "i32", "u32"},
+    .quads = {"vec4f", "vec4i", "vec4u"},
+    .suffixes = {"f", "i", "u"},
+    .constant = "const {1}: {0} = {2};",
+    .value = "let {1} = {2};",
+    .variable = "var {1}: {0} = {2};",
+    .member = "{0}: i32,",
+    .parameter = "{1}: {0}",
+    .function = "fn {1}({2}) -> {0}",
+    .choose = "select({2}, {1}, {0} != 0)",
+    .choose_lanes = "select({2}, {1}, {0} != vec4i())",
+    .compare_lanes = {"{0} == {1}", "{0} < {1}", "{0} <= {1}"},
+    .float_to_bits = "bitcast<{1}>({0})",
+    .bits_to_float = "bitcast<{1}>({0})",
+    .round_to_even = "round",
+};
+
+/// The workgroup size of every template but `recurrent`.
+constexpr int64_t kThreads = 64;
+/// WebGPU's default limit on a workgroup's memory.
+constexpr int64_t kSharedQuads = 16384 / gpu::kQuadBytes;
+
+/// A workgroup of 8 x 8 threads computes 32 rows of 8 quads, or twice as many of either. Larger tiles fetch less,
+/// but must leave enough workgroups to fill a GPU and must not be mostly padding.
+void tile_product(Call& call) {
+  constexpr int64_t kEnoughWorkgroups = 48;
+  const Dim rows = size_named(call, "batch_rows");
+  const Dim pitch = size_named(call, "group_pitch");
+  const Dim parts = size_named(call, "batches") * size_named(call, "groups");
+  const auto count = [&](int64_t tall, int64_t wide) {
+    return ceil_div(rows, 32 * tall) * ceil_div(pitch, 8 * wide) * parts;
+  };
+  const auto pays = [&](int64_t tall, int64_t wide) {
+    const int64_t workgroups = typical(count(tall, wide));
+    return workgroups >= kEnoughWorkgroups && workgroups * tall * wide * 8 <= typical(count(1, 1)) * 9;
+  };
+  const int64_t wide = pays(1, 2) ? 2 : 1;
+  const int64_t tall = pays(2, wide) ? 2 : 1;
+  call.sizes.insert(call.sizes.end(), {{"TALL", tall}, {"WIDE", wide}, {"count", count(tall, wide)}});
+}
+
+void tile(Call& call) {
+  if (call.kernel == "product") return tile_product(call);
+  const Dim threads = ceil_div(size_named(call, "rows"), 4) * size_named(call, "pitch");
+  call.sizes.emplace_back("count", ceil_div(threads, kThreads));
+}
+
+/// A kernel in which a team of threads shares each row. A thread gets about eight quads.
+Values along_rows(Rewriter& b, const Node& node, Call call) {
+  const Shape& shape = node.operands[0]->shape;
+  const auto quads = static_cast<uint64_t>(typical(gpu::pitch_of(shape)));
+  const auto team = static_cast<int64_t>(std::clamp<uint64_t>(std::bit_floor(quads / 8), 1, kThreads));
+  call.sizes.insert(call.sizes.end(), {{"TEAM", team},
+                                       {"rows", gpu::rows_of(shape)},
+                                       {"columns", shape.back()},
+                                       {"count", ceil_div(gpu::rows_of(shape), kThreads / team)},
+                                       {"operations", operation_count(node)}});
+  return b.add(std::move(call), node.operands, node.formula, {{node.output()->type, node.output()->shape}});
+}
+
+/// One workgroup for each sequence, if the states and products fit in its memory.
+Values recurrent_in_workgroup(Rewriter& b, const Node& node) {
+  const Recurrent& recurrent = *node.as<Recurrent>();
+  const Shape& input = node.operands[0]->shape;
+  const Dim gates = node.operands[1]->shape[1];
+  const Dim pitch = gpu::pitch_of(input);
+  const size_t states = recurrent.next.size();
+  if (states > 2 || is_at_most((gates + states + 1) * pitch, kSharedQuads) != 1) return {};
+  const Call call{.kernel = "recurrent",
+                  .sizes = {{"PITCH", pitch},
+                            {"GATES", gates},
+                            {"STATES", states},
+                            {"GATED", recurrent.gated_hidden ? 1 : 0},
+                            {"units", input[3]},
+                            {"inputs", input[2]},
+                            {"times", input[0]},
+                            {"reverse", recurrent.reverse ? 1 : 0},
+                            {"count", input[1]},
+                            {"operations", operation_count(node)}},
+                  .formulas = {{"first_state", recurrent.next.front()},
+                               {"last_state", states > 1 ? recurrent.next.back() : Expr(0.0)},
+                               {"gated_hidden", recurrent.gated_hidden ? recurrent.gated_hidden : Expr(0.0)}}};
+  return b.add(call, node.operands, {},
+               {{DType::Float32, node.outputs[0]->shape}, {DType::Float32, node.outputs[1]->shape}});
+}
+
+/// Along other axes, neighbouring threads of a Map read neighbouring quads, which is what a GPU wants.
+Values own_kernel(Rewriter& b, const Node& node) {
+  const Value x = node.operands[0];
+  if (x->type != DType::Float32) return {};
+  if (node.as<Recurrent>() != nullptr) return recurrent_in_workgroup(b, node);
+  if (const auto* softmax = node.as<Softmax>(); softmax != nullptr && softmax->axis + 1 == x->rank()) {
+    return along_rows(b, node, {.kernel = "softmax", .sizes = {{"LOGARITHM", softmax->log ? 1 : 0}}});
+  }
+  if (const auto* normalize = node.as<Normalize>(); normalize != nullptr && normalize->axis + 1 == x->rank()) {
+    return along_rows(b, node,
+                      {.kernel = "normalize",
+                       .sizes = {{"CENTRED", normalize->kind == Normalize::Kind::Standard ? 1 : 0},
+                                 {"BY_LENGTH", normalize->kind == Normalize::Kind::Length ? 1 : 0}},
+                       .formulas = {{"epsilon", normalize->epsilon}}});
+  }
+  const auto* reduce = node.as<Reduce>();
+  if (reduce == nullptr || reduce->last != x->rank() || product(x->shape, reduce->first) != x->shape.back()) return {};
+  // One thread does a short row, and a very long one needs more than one workgroup.
+  const int64_t length = typical(x->shape.back());
+  if (length < 64 || length > 65536) return {};
+  constexpr std::array kCombines{Op::Add, Op::Mul, Op::Min, Op::Max};
+  const auto position = std::ranges::find(kCombines, reduce->combine) - kCombines.begin();
+  return along_rows(b, node, {.kernel = "reduce", .sizes = {{"COMBINE", position}}});
+}
+
+}  // namespace
+
+const gpu::Target& target() {
+  static const gpu::Target webgpu{.name = "webgpu",
+                                  .extension = ".wgsl",
+                                  .language = kWgsl,
+                                  .templates = webgpu_templates(),
+                                  .has_layers = false,
+                                  .has_typed_memory = false,
+                                  .map_count = [](const Dim& quads) { return ceil_div(quads, kThreads); },
+                                  .tile = tile,
+                                  .own_kernel = own_kernel};
+  return webgpu;
+}
+
+}  // namespace webgpu
+}  // namespace netkiln

@@ -1,0 +1,66 @@
+// TEAM threads share a row of a, each taking every TEAM-th quad.
+
+const ADD = 0;
+const MULTIPLY = 1;
+const MINIMUM = 2;
+const MAXIMUM = 3;
+
+var<workgroup> partial: array<vec4f, 64>;
+
+struct Member {
+  thread: i32,
+  first: i32,  // Its first quad.
+  row: i32,
+  pitch: i32,  // 0 for a team past the last row, which still has to reach the barriers.
+}
+
+fn member_of(place: Place, thread: u32) -> Member {
+  let row = workgroup_of(place) * (64 / TEAM) + i32(thread) / TEAM;
+  return Member(i32(thread), i32(thread) % TEAM, row, select(0, u.a_pitch, row < u.rows));
+}
+
+fn is_nan(x: vec4f) -> vec4<bool> { return (bitcast<vec4u>(x) & vec4u(0x7fffffffu)) > vec4u(0x7f800000u); }
+
+fn identity(how: i32) -> vec4f {
+  if (how <= MULTIPLY) { return vec4f(f32(how)); }
+  return vec4f(from_bits(select(0xff800000u, 0x7f800000u, how == MINIMUM)));
+}
+
+fn combine(how: i32, p: vec4f, q: vec4f) -> vec4f {
+  if (how == ADD) { return p + q; }
+  if (how == MULTIPLY) { return p * q; }
+  return select(select(select(max(p, q), min(p, q), how == MINIMUM), p, is_nan(p)), q, is_nan(q));
+}
+
+// Replaces the lanes past the row's end.
+fn within_row(how: i32, x: vec4f, quad: i32) -> vec4f {
+  return select(identity(how), x, quad * 4 + LANES < vec4i(u.columns));
+}
+
+// Combines all lanes of all members, and gives each the result in every lane.
+fn across_team(how: i32, member: Member, own: vec4f) -> vec4f {
+  var total = own;
+  if (TEAM > 1) {
+    partial[member.thread] = total;
+    for (var half = TEAM / 2; half > 0; half /= 2) {
+      workgroupBarrier();
+      if (member.first < half) {
+        total = combine(how, total, partial[member.thread + half]);
+        partial[member.thread] = total;
+      }
+    }
+    workgroupBarrier();
+    total = partial[member.thread - member.first];
+    workgroupBarrier();
+  }
+  total = combine(how, total, total.zwxy);
+  return combine(how, total, total.yxwz);
+}
+
+fn reduce_row(how: i32, member: Member) -> vec4f {
+  var own = identity(how);
+  for (var quad = member.first; quad < member.pitch; quad += TEAM) {
+    own = combine(how, own, within_row(how, a(member.row, quad), quad));
+  }
+  return across_team(how, member, own);
+}
