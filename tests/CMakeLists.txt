@@ -11,4 +11,5 @@ function(netkiln_unit_tests name)
   add_test(NAME ${name} COMMAND test-${name} --gtest_brief=1)
 endfunction()
 
+netkiln_unit_tests(gpu netkiln_webgl netkiln_webgpu)
 add_subdirectory(reference)

@@ -3,6 +3,7 @@
 import assert from 'node:assert/strict';
 import { after, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { watchGpu } from '../gpu/watch.js';
 import { closeBrowser } from '../support/browser.js';
 import { sampleFolder } from './folders.js';
 import { openHost, TARGETS } from './hosts.js';
@@ -25,6 +26,7 @@ function watchHoldings() {
   });
   globalThis.holdings = () => ({
     wasmBytes: memories.reduce((sum, memory) => sum + (memory.deref()?.buffer.byteLength ?? 0), 0),
+    gpuObjects: globalThis.gpu?.live.size,
   });
 }
 
@@ -73,6 +75,7 @@ for (const { name, host: hostName, flags, options } of TARGETS) {
   test(`long runs: ${name}`, async (t) => {
     const host = await openHost(t, hostName, await sampleFolder(flags));
     await host.evaluate(watchHoldings);
+    await host.evaluate(watchGpu);
     const empty = await measure(host);
 
     await t.test('10,000 runs with changing shapes', async () => {

@@ -139,8 +139,8 @@ class WebGlDevice implements Device {
     }
     const fence = gl.fenceSync(gl.SYNC_GPU_COMMANDS_COMPLETE, 0) ?? deviceLost('WebGL context');
     gl.flush();
-    await this.#poller.until(gl, () => gl.clientWaitSync(fence, 0, 0) !== gl.TIMEOUT_EXPIRED);
-    gl.deleteSync(fence);
+    const isDone = (): boolean => gl.clientWaitSync(fence, 0, 0) !== gl.TIMEOUT_EXPIRED;
+    await this.#poller.until(gl, isDone).finally(() => gl.deleteSync(fence));
     if (readbacks.length) gl.getBufferSubData(gl.PIXEL_PACK_BUFFER, 0, results);
   }
 
