@@ -73,6 +73,9 @@ tests/homes/$(NODE_MODULES): tests/homes/package-lock.json | toolchain
 test-homes: $(NODE_MODULES) tests/homes/$(NODE_MODULES) all browser
 	scripts/with-homes $(NODE_TEST) --test-timeout=180000 tests/homes/*.test.js
 
+test-gpu-long-runs: $(NODE_MODULES) all browser
+	ON_GPU=1 $(NODE_TEST) tests/runtime/long-runs.test.js
+
 conformance: $(NODE_MODULES) all browser
 	@$(CMAKE) --build $(BUILD) --target reference-cases
 	@"$(TOOLS)/node" tests/conformance/run.js "$(patsubst ~/%,$(HOME)/%,$(CASES))" $(BUILD)/conformance.tsv

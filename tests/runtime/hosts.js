@@ -15,8 +15,8 @@ export const TARGETS = [
   { name: 'wasm in Chromium', host: 'chromium', flags: ['--threads'], options: {} },
   { name: 'two wasm threads in Node', host: 'node', flags: ['--threads'], options: { threads: 2 } },
   { name: 'two wasm threads in Chromium', host: 'chromium', flags: ['--threads'], options: { threads: 2 } },
-  { name: 'WebGL', host: 'chromium', flags: ['--backend', 'webgl'], options: {} },
-  { name: 'WebGPU', host: 'chromium', flags: ['--backend', 'webgpu'], options: {} },
+  { name: 'WebGL', host: 'chromium', flags: ['--backend', 'webgl'], options: {}, onGpu: true },
+  { name: 'WebGPU', host: 'chromium', flags: ['--backend', 'webgpu'], options: {}, onGpu: true },
 ];
 
 export const importFolder = (folder, file = 'index.js') => import(pathToFileURL(join(folder, file)));

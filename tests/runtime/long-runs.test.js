@@ -71,7 +71,10 @@ async function cycle({ load, sampleFeeds, sampleOutputs, checkOutputs }, { optio
   }
 }
 
-for (const { name, host: hostName, flags, options } of TARGETS) {
+// In software a GPU takes minutes over these, so `make test` leaves them to `make test-gpu-long-runs`.
+const chosen = TARGETS.filter(({ onGpu = false }) => onGpu === (process.env.ON_GPU === '1'));
+
+for (const { name, host: hostName, flags, options } of chosen) {
   test(`long runs: ${name}`, async (t) => {
     const host = await openHost(t, hostName, await sampleFolder(flags));
     await host.evaluate(watchHoldings);
