@@ -4,10 +4,7 @@
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
-#include <algorithm>
-#include <array>
-#include <fstream>
-#include <set>
+#include <map>
 
 #include "graph/ir/error.hpp"
 #include "tests/reference/cases.hpp"
@@ -37,45 +34,22 @@ Verdict run_apart(const Path& folder, bool through_json) {
   return Verdict::Crashed;
 }
 
-std::set<std::string> read_names(const std::string& path) {
-  std::set<std::string> names;
-  if (path.empty()) return names;
-  std::ifstream file(path);
-  for (std::string line; std::getline(file, line);) {
-    if (!line.empty() && line[0] != '#') names.insert(line.substr(0, line.find(' ')));
-  }
-  return names;
-}
-
 int run(int argc, char** argv) {
   CLI::App app("Runs cases on the reference evaluator, as imported and after the passes.");
   std::vector<std::string> folders;
-  std::string refusals_file;
   bool through_json = false;
   app.add_option("FOLDER", folders, "A case, or a folder with cases below it")
       ->required()
       ->check(CLI::ExistingDirectory);
-  app.add_option("--known-refusals", refusals_file,
-                 "The cases that may be refused, one name to a line. One that passes fails the run.")
-      ->check(CLI::ExistingFile);
   app.add_flag("--through-json", through_json, "Write each model as a JSON graph, and run that");
   CLI11_PARSE(app, argc, argv);
 
-  const std::set<std::string> known_refusals = read_names(refusals_file);
   std::map<Verdict, int> counts;
-  int passed = 0;
-  int failed = 0;
   for (const std::string& folder : folders) {
-    for (const Path& path : find_cases(folder)) {
-      const Verdict verdict = run_apart(path, through_json);
-      const bool right = verdict == Verdict::Passed || verdict == Verdict::PassedWithConstants;
-      const bool listed = known_refusals.contains(path.filename().string());
-      if (listed && right) fmt::print("{} passes now: take it out of {}\n", path.filename().string(), refusals_file);
-      ++counts[verdict];
-      passed += right && !listed ? 1 : 0;
-      failed += (listed ? verdict != Verdict::Refused : !right) ? 1 : 0;
-    }
+    for (const Path& path : find_cases(folder)) ++counts[run_apart(path, through_json)];
   }
+  const int passed = counts[Verdict::Passed] + counts[Verdict::PassedWithConstants];
+  const int failed = counts[Verdict::Refused] + counts[Verdict::Wrong] + counts[Verdict::Crashed];
   fmt::print("{} needed --constant, {} refused, {} wrong, {} crashed\n", counts[Verdict::PassedWithConstants],
              counts[Verdict::Refused], counts[Verdict::Wrong], counts[Verdict::Crashed]);
   fmt::print("{} passed, {} failed\n", passed, failed);

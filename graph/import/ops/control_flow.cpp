@@ -41,9 +41,12 @@ Items declared_like(const Values& values, const std::vector<bool>& halves) {
 }
 
 /// A tensor has one rank, so only one of two branches that differ in it can stay. Exporters write such an If for
-/// "squeeze this axis if it is 1", so the lower rank is tried first.
+/// "squeeze this axis if it is 1", which it nearly always is. Any other lower rank is more likely a special case.
 Items keep_one_branch(Context& c, const Dim& condition, size_t then_rank, size_t else_rank) {
-  const bool then = (then_rank < else_rank) != c.scope().choose();
+  const bool then_is_lower = then_rank < else_rank;
+  const std::vector<SourceNode>& lower = c.graph(then_is_lower ? "then_branch" : "else_branch").nodes;
+  const bool squeezes = std::ranges::find(lower, "Squeeze", &SourceNode::op) != lower.end();
+  const bool then = (then_is_lower == squeezes) != c.scope().choose();
   c.b.guard(then ? condition : 1 - condition,
             fmt::format("its branches give ranks {} and {}, so only {} was converted, but these inputs take the other",
                         then_rank, else_rank, then ? "then_branch" : "else_branch"));

@@ -106,8 +106,8 @@ Value affine_grid(Context& c) {
   Expr sum = load(theta, {at[0], at.back(), rank});
   for (size_t axis = 0; axis < rank; ++axis) {
     const Dim& size = image[2 + axis];
-    const Expr twice = cast(at[1 + axis] * 2, theta->type);
-    const Expr position = c.flag("align_corners") ? twice / max(size - 1, 1) - 1 : (twice + 1) / size - 1;
+    const Expr from_centre = cast(at[1 + axis] * 2 + (1 - size), theta->type);
+    const Expr position = from_centre / (c.flag("align_corners") ? max(size - 1, 1) : size);
     sum = sum + load(theta, {at[0], at.back(), rank - 1 - axis}) * position;
   }
   return c.b.map(shape, sum);
