@@ -9,6 +9,7 @@
 #include "cli/sample_sizes.hpp"
 #include "graph/eval/evaluate.hpp"
 #include "graph/ir/error.hpp"
+#include "graph/ir/limits.hpp"
 
 namespace netkiln {
 namespace {
@@ -18,12 +19,23 @@ namespace fs = std::filesystem;
 /// A model doesn't say which values it takes, so these are tried in order. 0 and 1 suit masks and any table's index.
 struct Recipe {
   int64_t size;
-  double lowest_real;                       ///< The highest is 1.
-  int64_t lowest_integer, highest_integer;  ///< Bytes take their whole range in the first recipe.
+  double lowest_real;  ///< The highest is 1.
+  int64_t lowest_integer, highest_integer;
+  bool varied =
+      false;  ///< Integers that look like data take more values. Nearly constant ones magnify rounding errors.
 };
-constexpr std::array<Recipe, 5> kRecipes{
-    {{13, -1, 0, 1}, {13, 0.25, 1, 1}, {13, 0.25, 0, 0}, {256, -1, 0, 1}, {512, 0.25, 1, 1}}};
-constexpr int kMostEvaluations = 3;
+constexpr std::array<Recipe, 6> kRecipes{
+    {{13, -1, 0, 1, true}, {13, -1, 0, 1}, {13, 0.25, 1, 1}, {13, 0.25, 0, 0}, {256, -1, 0, 1}, {512, 0.25, 1, 1}}};
+constexpr int kMostEvaluations = 4;
+
+/// Bytes are data. So is a model's only input, which can't be a mask, if it is too long to be a shape.
+int64_t integer_choices(const Graph& graph, const Tensor& feed, const Recipe& recipe) {
+  if (recipe.varied && is_integer(feed.type())) {
+    if (bytes_of(feed.type()) == 1) return 256;
+    if (graph.inputs.size() == 1 && feed.size() > limits::kRank) return 100;
+  }
+  return recipe.highest_integer - recipe.lowest_integer + 1;
+}
 
 std::vector<Tensor> seeded_feeds(const Graph& graph, const Recipe& recipe) {
   std::mt19937 bits(1);  // Unlike the distributions, its numbers are the same in every standard library.
@@ -32,17 +44,13 @@ std::vector<Tensor> seeded_feeds(const Graph& graph, const Recipe& recipe) {
   for (const Port& input : graph.inputs) {
     Ints dims;
     for (const Dim& size : input.value->shape) dims.push_back(size.is_constant() ? size.value() : sizes.at(size));
-    const DType type = input.declared_type;
-    const bool any_byte = &recipe == kRecipes.data() && is_integer(type) && bytes_of(type) == 1;
-    const int64_t choices = any_byte ? 256 : recipe.highest_integer - recipe.lowest_integer + 1;
-    Tensor& feed = feeds.emplace_back(type, dims);
+    Tensor& feed = feeds.emplace_back(input.declared_type, dims);
+    const auto choices = static_cast<double>(integer_choices(graph, feed, recipe));
     for (int64_t k = 0; k < feed.size(); ++k) {
       const double fraction = std::ldexp(static_cast<double>(bits()), -32);
-      const Scalar value = is_float(type)
-                               ? Scalar{.real = std::lerp(recipe.lowest_real, 1, fraction)}
-                               : Scalar{.integer = recipe.lowest_integer +
-                                                   static_cast<int64_t>(fraction * static_cast<double>(choices))};
-      feed.set(k, narrow(value, type));
+      const Scalar real{.real = std::lerp(recipe.lowest_real, 1, fraction)};
+      const Scalar integer{.integer = recipe.lowest_integer + static_cast<int64_t>(fraction * choices)};
+      feed.set(k, narrow(is_float(feed.type()) ? real : integer, feed.type()));
     }
   }
   return feeds;
