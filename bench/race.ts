@@ -90,7 +90,7 @@ export async function race(
   }
 
   // V8 optimises a function in the background once it is hot, and uses the result from its next call on.
-  await inTurn((lane) => lane.time(1000 * rules.seconds));
+  await inTurn((lane) => lane.time(lane.job.engine === 'fma-limit' ? TURN_MS : 1000 * rules.seconds));
 
   const end = performance.now() + 1000 * rules.seconds * lanes.size;
   for (let round = 0; lanes.size > 0 && (round < rules.minimumRounds || performance.now() < end); ++round) {

@@ -13,7 +13,7 @@ import type { Conversion, Download } from './results.ts';
 
 const execute = promisify(execFile);
 const HERE = import.meta.dirname;
-const MODEL_FILE = /\.(bin|tflite)$|\/model\.onnx/;
+const MODEL_FILE = /weights\.bin$|\/model\.(onnx|tflite)/;
 
 export class Site {
   readonly #root: string;

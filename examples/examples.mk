@@ -1,6 +1,6 @@
 # The examples. Each one's model is converted into examples/NAME/model, which its code imports.
 CONVERT := $(BUILD)/bin/convert-model
-export EXAMPLE_BACKENDS ?= wasm
+export EXAMPLE_BACKENDS ?= wasm,webgl,webgpu
 EXAMPLE_NODE := "$(TOOLS)/node"
 PAGES := example-digits example-photos example-search
 

@@ -22,7 +22,7 @@ async function checkRuns({ model: file, runs }, backend, flags, check) {
   const model = await openModel(folder, { backend, host: backend === 'wasm' ? 'node' : 'chromium' });
   try {
     for (const run of runs) check(await model.run(run.feeds), run);
-    const weights = readdirSync(folder).filter((name) => name.endsWith('.bin'));
+    const weights = readdirSync(folder).filter((name) => name.endsWith('weights.bin'));
     return weights.reduce((bytes, name) => bytes + statSync(join(folder, name)).size, 0);
   } finally {
     await model.release();
