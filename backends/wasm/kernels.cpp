@@ -27,7 +27,7 @@ bool is_short(const Expr& epilogue) {
   int cost = 0;
   for (const Expr& part : nodes_of(epilogue)) {
     const bool is_call =
-        (part->op >= Op::Exp && part->op <= Op::Pow) || part->op == Op::Rem || bytes_of(part->type) != 4;
+        (part->op >= Op::Exp && part->op <= Op::Pow) || part->op == Op::Rem || bytes_of(part->type) == 8;
     if (part->op >= Op::Load) cost += is_call ? 100 : 1;
   }
   return cost <= 10;
