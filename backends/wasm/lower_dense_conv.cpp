@@ -77,8 +77,6 @@ Values lower_dense_conv(Builder& b, const Node& node) {
   if (conv.x->type == DType::Float32 && conv.groups == 1 && conv.g.rank <= 2 && conv.g.x.dilation == 1) {
     candidates = joined({candidates, {direct(conv)}, winograd_candidates(conv)});
   }
-  if (const char* forced = getenv("NK_CONV"); forced && size_t(*forced - '0') < candidates.size())
-    return candidates[*forced - '0'].emit(b);
   return std::ranges::min(candidates, {}, &Candidate::cycles).emit(b);
 }
 

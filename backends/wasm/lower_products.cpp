@@ -64,20 +64,16 @@ double TileShape::cycles(const Dim& product_rows, int64_t product_columns, int64
 }
 
 TileShape choose_tile(DType type, const Dim& rows, int64_t columns, int64_t run) {
-  // V8 on x86-64 keeps about 14 vectors in registers. An int16 product needs one of them for itself.
   const int64_t group = type == DType::Int16 ? 2 : 1;
-  std::vector<TileShape> tiles{{1, 2, group}, {5, 2, group}, {4, 2, group},
-                               {3, 3, group}, {2, 4, group}, {8, 1, group}};
-  if (const char* forced = getenv("NK_TILE"); forced && rows != 1) return {forced[0] - '0', forced[1] - '0', group};
-  if (type == DType::Float32 && columns < 4 && run % 4 == 0)
-    tiles.push_back({columns == 3 ? 3 : 8 / columns, columns, 4});
-  if (rows != 1)
-    std::erase_if(tiles, [&](const TileShape& tile) {
-      return tile.rows == 1 || tile.rows > std::max<int64_t>(rows.highest(), 2);
-    });
-  if (rows == 1) return tiles.back().group == 4 ? TileShape{1, columns, 4} : TileShape{1, columns <= 4 ? 1 : 2, group};
-  return std::ranges::min(
-      tiles, {}, [&](const TileShape& tile) { return tile.cycles(rows, columns, std::max<int64_t>(run, 64)); });
+  const bool suits_dots = type == DType::Float32 && columns < 4 && run % 4 == 0;
+  if (rows == 1) return suits_dots ? TileShape{1, columns, 4} : TileShape{1, columns <= 4 ? 1 : 2, group};
+
+  // V8 on x86-64 keeps about 14 vectors in registers, and an int16 product needs one of them for itself.
+  std::vector<TileShape> tiles{{5, 2, group}, {4, 2, group}, {3, 3, group}, {2, 4, group}, {8, 1, group}};
+  if (suits_dots) tiles.push_back({columns == 3 ? 3 : 8 / columns, columns, 4});
+  std::erase_if(tiles, [&](const TileShape& tile) { return tile.rows > std::max<int64_t>(rows.highest(), 2); });
+  const auto cycles = [&](const TileShape& tile) { return tile.cycles(rows, columns, std::max<int64_t>(run, 64)); };
+  return std::ranges::min(tiles, {}, cycles);
 }
 
 Value pack_panels(Builder& b, Value matrices, const TileShape& tile) {

@@ -94,7 +94,7 @@ Values fuse_expansion(Rewriter& b, const Node& node) {
   // Smaller tensors stay in the level 2 cache anyway.
   constexpr int64_t kFewestBytes = 600 << 10;
   constexpr int64_t kBandBytes = 200 << 10;
-  if (node.as<Conv>() == nullptr || !is_depthwise(node) || getenv("NK_NOPAIR")) return {};
+  if (node.as<Conv>() == nullptr || !is_depthwise(node)) return {};
   const Value wide = node.operands[0];
   const Node* product = produced_by<MatMul>(wide);
   const Geometry g = geometry_of(node);

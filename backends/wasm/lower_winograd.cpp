@@ -66,8 +66,7 @@ Candidate winograd(const DenseConv& conv, int64_t height, int64_t width) {
   const TileShape tile = choose_tile(DType::Float32, count, std::max<int64_t>(conv.filters, 4), conv.channels);
 
   // As many patches as keep their transforms cached, but enough to be worth fetching the weights for.
-  int64_t most = std::clamp<int64_t>((256 << 10) / (points * conv.channels * 4), 20, 30);
-  if (const char* forced = getenv("NK_SQUARES")) most = atoi(forced);
+  const int64_t most = std::clamp<int64_t>((256 << 10) / (points * conv.channels * 4), 20, 30);
   const int64_t strips = whole_blocks(count, tile.rows);
   const int64_t blocks = whole_blocks(strips, most / tile.rows);
   const int64_t block = whole_blocks(strips, blocks) * tile.rows;

@@ -136,7 +136,8 @@ NK_INLINE vec<T> select(mask condition, vec<T> then, vec<T> otherwise) {
 #ifdef __wasm_relaxed_simd__
   // With whole lanes set or clear, every processor gives the same result.
   if constexpr (sizeof(T) == 4) {
-    return bits_as<vec<T>>(wasm_i32x4_relaxed_laneselect(bits_as<v128_t>(then), bits_as<v128_t>(otherwise), bits_as<v128_t>(condition)));
+    return bits_as<vec<T>>(
+        wasm_i32x4_relaxed_laneselect(bits_as<v128_t>(then), bits_as<v128_t>(otherwise), bits_as<v128_t>(condition)));
   }
 #endif
   using Wide = decltype(then == otherwise);
