@@ -91,6 +91,7 @@ void FormulaWriter::bind_coordinates(const std::vector<size_t>& axes, const Shap
 void FormulaWriter::bind_lanes(size_t axis) { lane_bit_ = coordinate_bit(axis); }
 
 void FormulaWriter::bind_elements(const Expr& leaf, const std::string& code) {
+  bound_variables_ |= leaf->variables & ~kLoadBit;
   scopes_.back().vectors[leaf] = declare(scopes_.size() - 1, "auto", from_memory(leaf->type, code));
 }
 

@@ -42,7 +42,7 @@ class FormulaWriter {
   };
 
   size_t scope_of(const Expr& expr) const;
-  bool varies(const Expr& expr) const { return depends_on(expr, lane_bit_); }
+  bool varies(const Expr& expr) const { return depends_on(expr, lane_bit_ | bound_variables_); }
   std::string declare(size_t scope, std::string_view type, const std::string& code);
 
   std::string vector(const Expr& expr);
@@ -58,6 +58,7 @@ class FormulaWriter {
   std::vector<Scope> scopes_;
   std::unordered_map<Value, std::string> pointers_;
   uint64_t lane_bit_ = 0;
+  uint64_t bound_variables_ = 0;  ///< Those of the leaves whose four elements the template gives.
   int variable_count_ = 0;
 };
 
