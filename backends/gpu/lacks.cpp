@@ -3,6 +3,7 @@
 
 #include "backends/common/shape_program.hpp"
 #include "backends/gpu/launch.hpp"
+#include "backends/gpu/lower.hpp"
 #include "backends/gpu/wide_integers.hpp"
 #include "graph/ir/error.hpp"
 
@@ -20,14 +21,17 @@ std::string_view obstacle(const Node& node) {
   if (node.as<Loop>() != nullptr) return "is a loop that runs at run time";
   if (node.as<Suppress>() != nullptr) return "suppresses boxes one after the other";
   if (node.as<ReadSizes>() != nullptr && !reads_feed(node)) return "has a size that depends on computed data";
-  const auto computes_double = [](const Expr& part) { return part->type == DType::Float64; };
-  if (std::ranges::any_of(node.inputs, is_double) || std::ranges::any_of(nodes_of(node.formula), computes_double)) {
-    return kNoFloat64;
-  }
+  // What is the same in every run is computed at conversion.
+  if (uses_doubles(node)) return node.outputs.size() == 1 && node.output()->fixed ? "" : kNoFloat64;
   return std::ranges::any_of(node.inputs, is_too_wide) || !constants_fit_32_bits(node.formula) ? kTooWide : "";
 }
 
 }  // namespace
+
+bool uses_doubles(const Node& node) {
+  const auto computes_double = [](const Expr& part) { return part->type == DType::Float64; };
+  return std::ranges::any_of(node.inputs, is_double) || std::ranges::any_of(nodes_of(node.formula), computes_double);
+}
 
 std::vector<std::string> lacks(const Graph& graph) {
   std::vector<std::string> reasons;
@@ -38,7 +42,7 @@ std::vector<std::string> lacks(const Graph& graph) {
   };
   for (const auto& node : graph.nodes) add(origin_of(*node), obstacle(*node));
   for (const Port& output : graph.outputs) {
-    if (output.value->producer != nullptr) continue;
+    if (output.value->producer != nullptr && !output.value->fixed) continue;
     const std::string_view reason = is_too_wide(output.value) ? kTooWide : "";
     add(fmt::format("the output '{}'", output.name), is_double(output.value) ? kNoFloat64 : reason);
   }

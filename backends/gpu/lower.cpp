@@ -61,6 +61,8 @@ Values lower_node(Rewriter& b, const Node& node, const Target& target) {
   if (node.as<MatMul>() != nullptr || node.as<Conv>() != nullptr) return {lower_product(b, node, target)};
   if (node.as<Reduce>() != nullptr) return {lower_reduce(b, node)};
   if (node.as<Prefix>() != nullptr) return {lower_prefix(b, node)};
+  if (node.as<Scatter>() != nullptr) return {lower_scatter(b, node)};
+  if (node.as<TopK>() != nullptr) return {lower_top_k(b, node)};
   if (node.as<Concat>() != nullptr) return {lower_concat(b, node)};
   const Value result = decompose(b, node);
   invariant(result != nullptr, "a primitive has no lowering for GPUs");
@@ -71,6 +73,13 @@ Graph lower_nodes(const Graph& graph, const Target& target) {
   Graph lowered = Rewriter::run(graph, [&](Rewriter& b, const Node& node) { return lower_node(b, node, target); });
   const bool is_done = std::ranges::all_of(lowered.nodes, [](const auto& node) { return is_lowered(*node); });
   return is_done ? std::move(lowered) : lower_nodes(lowered, target);
+}
+
+/// Work in float64 that was left for load time, such as a mel filter bank's, is done now.
+Values fold_doubles(Rewriter& b, const Node& node) {
+  if (node.outputs.size() != 1 || node.output()->type == DType::Float64 || !uses_doubles(node)) return {};
+  const auto tensor = known_tensor(b.copy(node)[0]);
+  return tensor ? Values{b.constant(*tensor)} : Values{};
 }
 
 /// Moves parts of a formula that reads too many tensors into Maps of their own.
@@ -104,7 +113,7 @@ const Dim& size_named(const Call& call, std::string_view name) {
 }
 
 Graph lower(const Graph& graph, const Target& target) {
-  Graph lowered = fuse_maps(lower_nodes(graph, target), MapFusion::Any);
+  Graph lowered = fuse_maps(lower_nodes(Rewriter::run(graph, fold_doubles), target), MapFusion::Any);
   lowered = lower_nodes(check_overflows(lowered), target);
   lowered = Rewriter::run(lowered, split_sources);
   return resolve_reshapes(lowered, target);

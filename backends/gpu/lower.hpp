@@ -13,11 +13,16 @@ namespace netkiln::gpu {
 /// their scratch tensors. No node reads more than kMostSources tensors.
 Graph lower(const Graph& graph, const Target& target);
 
+/// Whether a node reads or computes float64.
+bool uses_doubles(const Node& node);
+
 /// A MatMul or Conv as the kernel `product` or `depthwise`, or as simpler nodes.
 Value lower_product(Builder& b, const Node& node, const Target& target);
 
 Value lower_reduce(Rewriter& b, const Node& node);
 Value lower_prefix(Builder& b, const Node& node);
+Value lower_scatter(Builder& b, const Node& node);
+Value lower_top_k(Builder& b, const Node& node);
 
 /// The term for an element at this index, in this step of a fold.
 using FoldTerm = std::function<Expr(const Index& at, const Expr& step)>;

@@ -134,6 +134,33 @@ function largeLstm() {
   };
 }
 
+/** Many elements are equal, and of those the earlier must come first. */
+function topK(length, k, largest) {
+  const order = (row) => [...row.keys()].sort((i, j) => (largest ? row[j] - row[i] : row[i] - row[j])).slice(0, k);
+  return single(`TopK of ${length}`, 'TopK', {
+    inputs: { x: [2, length] },
+    type: 'int32',
+    constants: { k: tensor([1], [k], 'int64') },
+    attributes: { largest },
+    outputs: ['values', 'positions'],
+    expect: ({ x }) => ({ positions: tensor([2, k], rowsOf(x).flatMap(order), 'int64') }),
+  });
+}
+
+/** The first half of the updates hit nearby rows, often the same, and the others any. */
+function scatter(reduction) {
+  const [rows, count] = [3001, 4999];
+  const targets = random([count, 1], 0, rows, 'int32').data.map((row, u) => (2 * u < count ? u + (row % 5) : row));
+  const feeds = { x: random([rows, 2]), rows: tensor([count, 1], targets, 'int64'), updates: random([count, 2]) };
+  const y = structuredClone(feeds.x);
+  for (const [at, update] of feeds.updates.data.entries()) {
+    const place = targets[at >> 1] * 2 + (at & 1);
+    y.data[place] = reduction === 'add' ? y.data[place] + update : update;
+  }
+  const nodes = [{ op: 'ScatterND', inputs: Object.keys(feeds), outputs: ['y'], attributes: { reduction } }];
+  return { name: `a long ScatterND, reduction ${reduction}`, graph: { nodes }, runs: [{ feeds, expected: { y } }] };
+}
+
 export default [
   product('a product in tall tiles', [3135, 9], [9, 30]),
   product('a product in wide tiles', [30, 37], [37, 3133]),
@@ -174,4 +201,8 @@ export default [
   alongRows('LayerNormalization', [5, 1027], standardised, { constants: { scale: tabulate([1027], () => 1) } }),
   alongRows('CumSum', [3, LENGTHS], runningSum, { constants: { axis: tensor([], [1], 'int64') } }),
   largeLstm(),
+  topK(3001, 7, 1),
+  topK([5, 1030, 513], 5, 0),
+  scatter('none'),
+  scatter('add'),
 ];
