@@ -97,7 +97,10 @@ size_t hash_of(const Tensor& tensor) {
 size_t hash_of(const Node& node, const std::vector<TensorType>& results) {
   size_t seed = hash_combine(node.primitive.index(), node.formula.hash());
   for (const Value operand : node.operands) seed = hash_combine(seed, operand->id);
-  for (const TensorType& result : results) seed = hash_combine(seed, product(result.shape).hash());
+  // A Dim's hash holds only while the Dim lives, so this hashes those that the outputs will keep.
+  for (const TensorType& result : results) {
+    for (const Dim& size : result.shape) seed = hash_combine(seed, size.hash());
+  }
   return seed;
 }
 
