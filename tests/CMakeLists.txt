@@ -11,5 +11,8 @@ function(netkiln_unit_tests name)
   add_test(NAME ${name} COMMAND test-${name} --gtest_brief=1)
 endfunction()
 
+netkiln_unit_tests(ir netkiln_build)
+netkiln_unit_tests(passes netkiln_passes)
+netkiln_unit_tests(backends netkiln_wasm)
 netkiln_unit_tests(gpu netkiln_webgl netkiln_webgpu)
 add_subdirectory(reference)
