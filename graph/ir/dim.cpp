@@ -232,8 +232,10 @@ std::string spell(const Atom& atom, int depth) {
 }
 
 std::string spell(const Dim& dim, int depth) {
+  constexpr size_t kLongestText = 200;  // A sum of many such atoms, like a buffer's offset, would fill gigabytes.
   std::string text;
   for (const Term& term : all_terms(dim)) {
+    if (text.size() > kLongestText) return text + " + ...";
     if (term.coefficient < 0) text += text.empty() ? "-" : " - ";
     if (term.coefficient > 0 && !text.empty()) text += " + ";
     std::vector<std::string> parts;
