@@ -3,7 +3,8 @@
 /** @typedef {{ type: keyof typeof ARRAY_OF, dims: number[], file: string }} StoredTensor */
 /** @typedef {{ options: object, browser?: string, samples: StoredTensor[][] }} Task */
 
-const ARRAY_OF = {
+/** float16 is held as bits, as the runtime holds it. */
+export const ARRAY_OF = {
   float32: Float32Array,
   float64: Float64Array,
   float16: Uint16Array,

@@ -58,7 +58,10 @@ async function convertAndRun(items, build) {
 
 /** Only the converter's exit status 1, with a reason that isn't its own bug, is a refusal. */
 export function failureOf({ status, message }) {
-  return { result: status === 1 && !/internal error|failed with status/.test(message) ? 'refused' : 'crashed', message };
+  return {
+    result: status === 1 && !/internal error|failed with status/.test(message) ? 'refused' : 'crashed',
+    message,
+  };
 }
 
 /** Halves a batch that fails as a whole, until the cases at fault stand alone. */

@@ -1,20 +1,8 @@
 // Tensors for tests: making them, and comparing them.
 
-/** float16 is held as bits, as the runtime holds it. */
-export const ARRAY_OF = {
-  float32: Float32Array,
-  float64: Float64Array,
-  float16: Uint16Array,
-  int8: Int8Array,
-  int16: Int16Array,
-  int32: Int32Array,
-  int64: BigInt64Array,
-  uint8: Uint8Array,
-  uint16: Uint16Array,
-  uint32: Uint32Array,
-  uint64: BigUint64Array,
-  bool: Uint8Array,
-};
+import { ARRAY_OF } from '../../cli/assets/verify-run.mjs';
+
+export { ARRAY_OF };
 
 export const sizeOf = (dims) => dims.reduce((a, b) => a * b, 1);
 
