@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <limits>
 #include <map>
 
 #include "graph/ir/error.hpp"
@@ -56,7 +57,9 @@ Operand CodeWriter::literal(DType type, Scalar value) const {
   if (word == Word::Float) {
     const auto real = static_cast<float>(value.real);
     const auto bits = std::bit_cast<uint32_t>(real);
-    if (!std::isnormal(real) && bits != 0) return {fmt::format("from_bits({:#x}u)", bits), type};
+    // The largest float's shortest decimal is a little larger still, which shader compilers take for an overflow.
+    const bool has_decimal = bits == 0 || (std::isnormal(real) && std::abs(real) < std::numeric_limits<float>::max());
+    if (!has_decimal) return {fmt::format("from_bits({:#x}u)", bits), type};
     text = fmt::format("{}", real);
     if (text.find_first_of(".e") == std::string::npos) text += ".0";
   } else if (word == Word::Unsigned) {

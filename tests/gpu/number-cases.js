@@ -149,8 +149,19 @@ const wideConstant = {
   refusedBy: { webgl: /offset.* 32 bits/, webgpu: /offset.* 32 bits/ },
 };
 
+const LOWEST = -(2 - 2 ** -23) * 2 ** 127;
+const attentionMask = {
+  name: 'the lowest float stays finite as a constant',
+  graph: {
+    constants: [{ name: 'lowest', ...tensor([], [LOWEST]) }],
+    nodes: [{ op: 'Mul', inputs: ['masked', 'lowest'], outputs: ['y'] }],
+  },
+  runs: [{ feeds: { masked: tensor([3], [0, 1, -1]) }, expected: { y: tensor([3], [0, LOWEST, -LOWEST]) } }],
+};
+
 export default [
   ...floatCases,
+  attentionMask,
   ...[8, 16, 32].flatMap((bits) => [...integerCases(`int${bits}`, bits), ...integerCases(`uint${bits}`, bits)]),
   wideIntegers,
   wideConstant,
