@@ -18,6 +18,7 @@ include(cmake/layers.cmake)
 
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
+find_package(ONNX REQUIRED)
 
 add_subdirectory(graph)
 add_subdirectory(backends)

@@ -80,6 +80,12 @@ conformance: $(NODE_MODULES) all browser
 	@$(CMAKE) --build $(BUILD) --target reference-cases
 	@"$(TOOLS)/node" tests/conformance/run.js "$(patsubst ~/%,$(HOME)/%,$(CASES))" $(BUILD)/conformance.tsv
 
+.PHONY: operator-docs
+operator-docs: configure
+	@$(CMAKE) --build $(BUILD) --target operator-docs
+	$(BUILD)/bin/operator-docs docs/operators.md
+
 include bench/bench.mk
 include examples/examples.mk
+include tests/fuzz/fuzz.mk
 include scripts/lint.mk

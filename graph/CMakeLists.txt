@@ -3,7 +3,6 @@ netkiln_layer(netkiln_eval eval netkiln_ir)
 netkiln_layer(netkiln_build build netkiln_eval)
 netkiln_layer(netkiln_passes passes netkiln_build)
 
-find_package(ONNX REQUIRED)
 netkiln_layer(netkiln_import import netkiln_build)
 target_link_libraries(netkiln_import PRIVATE ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf
                                              nlohmann_json::nlohmann_json)

@@ -15,6 +15,9 @@ namespace {
 /// Tensors up to this size are followed element by element when they hold symbolic sizes.
 constexpr int64_t kSymbolicElements = 64;
 
+/// About a second of the reference evaluator's time. More is left for load time.
+constexpr double kFoldingSteps = 1 << 25;
+
 bool has_effect(const Node& node) {
   return node.as<ReadSizes>() != nullptr || node.as<Check>() != nullptr || !subgraphs_of(node).empty();
 }
@@ -33,9 +36,33 @@ bool is_fixed(const Node& node, const std::vector<TensorType>& results) {
          std::ranges::all_of(results, is_static, &TensorType::shape) && has_static_attributes(node);
 }
 
+/// How often the innermost loop runs for each element of a fixed node's result.
+double steps_per_element(const Node& node) {
+  const auto count = [](const Shape& shape) {
+    double total = 1;
+    for (const Dim& size : shape) total *= static_cast<double>(size.value());
+    return total;
+  };
+  std::unordered_map<Expr, double> steps;
+  for (const Expr& part : nodes_of(node.formula)) {
+    double most = 1;
+    for (const Expr& operand : part->operands) most = std::max(most, steps.at(operand));
+    if (part->op == Op::Fold) most *= count({as_dim(part->operands[0]).value_or(limits::kSize)});
+    steps[part] = most;
+  }
+  if (const auto* pool = node.as<Pool>()) return count(to_shape(pool->window.kernel));
+  if (node.as<MatMul>() != nullptr) return count({node.operands[0]->shape.back()});
+  if (node.as<Conv>() != nullptr) return count({node.operands[1]->shape.begin(), node.operands[1]->shape.end() - 1});
+  return node.formula ? steps.at(node.formula) : 1;
+}
+
+double steps_of(const Node& node) {
+  return steps_per_element(node) * static_cast<double>(node.output()->size().value());
+}
+
 /// Padding a matrix for a kernel's tile is worth folding. Widening 8-bit weights, or filling a large tensor, is not.
 bool worth_folding(const Node& node) {
-  if (node.as<Call>() != nullptr) return false;
+  if (node.as<Call>() != nullptr || (steps_per_element(node) > 1 && steps_of(node) > kFoldingSteps)) return false;
   int64_t read = 0;
   int64_t written = 0;
   for (const Value input : node.inputs) {
@@ -302,6 +329,7 @@ Graph Builder::finish() && {
 std::optional<Tensor> known_tensor(Value value) {
   if (!value->fixed) return std::nullopt;
   std::unordered_map<Value, Tensor> known;
+  double steps = 0;
   for (Values pending{value}; !pending.empty();) {
     const Value next = pending.back();
     if (next->constant) known.emplace(next, *next->constant);
@@ -316,6 +344,10 @@ std::optional<Tensor> known_tensor(Value value) {
       if (!known.contains(input)) pending.push_back(input);
     }
     if (inputs.size() < node.inputs.size()) continue;
+    steps += steps_of(node);
+    require(steps <= kFoldingSteps,
+            "a size, index or scale depends on a {} tensor, which is too much to compute at conversion",
+            to_string(next->shape));
     const std::vector<Tensor> outputs = evaluate(node, inputs);
     for (size_t k = 0; k < outputs.size(); ++k) known.emplace(node.outputs[k], outputs[k]);
   }

@@ -102,10 +102,15 @@ Dim Context::size(size_t k) const {
   return b.sizes(b.reshape(input(k), {}))[0];
 }
 
-Ints Context::known_integers(size_t k) const {
+Value Context::short_list(size_t k) const {
   const Dim count = input(k)->size();
-  if (count == 0) return {};
-  require(count.lowest() <= limits::kListLength, "its input '{}' has {} values", parameter(k).name, count);
+  require(count.lowest() <= limits::kListLength, "its input '{}' lists {} values, over the limit of {}",
+          parameter(k).name, count, limits::kListLength);
+  return input(k);
+}
+
+Ints Context::known_integers(size_t k) const {
+  if (short_list(k)->size() == 0) return {};
   const std::optional<Tensor> tensor = known_tensor(input(k));
   if (!tensor) {
     refuse(

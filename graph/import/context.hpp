@@ -35,7 +35,7 @@ class Context {
   Expr scalar(size_t k) const;
   /// The same for a size, which may be read at run time.
   Dim size(size_t k) const;
-  Shape sizes(size_t k) const { return b.sizes(input(k)); }
+  Shape sizes(size_t k) const { return b.sizes(short_list(k)); }
   /// An input that must be known at conversion.
   Ints known_integers(size_t k) const;
   int64_t known_integer(size_t k) const;
@@ -80,6 +80,7 @@ class Context {
  private:
   const Attribute* find(std::string_view name) const;
   const Schema::Parameter& parameter(size_t k) const;
+  Value short_list(size_t k) const;
   void check_inputs() const;
   void check_attributes() const;
 

@@ -56,6 +56,23 @@ struct Expansion {
   }
 };
 
+/// What a copy of the node costs, in the places that can be long: its names and lists.
+int64_t parts_of(const SourceNode& node) {
+  size_t parts = node.name.size() / 32;
+  for (const Names* names : {&node.inputs, &node.outputs}) {
+    for (const std::string& name : *names) parts += 1 + name.size() / 32;
+  }
+  for (const auto& [name, attribute] : node.attributes) {
+    std::visit(
+        [&](const auto& value) {
+          if constexpr (requires { value.begin(); }) parts += value.size() * sizeof(value[0]) / 32;
+        },
+        attribute);
+    ++parts;
+  }
+  return static_cast<int64_t>(parts);
+}
+
 class Inliner {
  public:
   explicit Inliner(const std::map<std::string, Function>& functions) : functions_(functions) {}
@@ -68,6 +85,9 @@ class Inliner {
             limits::kNodes);
     std::vector<SourceNode> result;
     for (SourceNode& node : nodes) {
+      part_count_ += parts_of(node);
+      require(part_count_ <= limits::kFields, "the model has more than {} parts once its functions are inlined",
+              limits::kFields);
       const auto function = functions_.find(node.op);
       if (function == functions_.end()) {
         for (SourceGraph* graph : node.subgraphs()) graph->nodes = inlined(graph->nodes, depth + 1);
@@ -83,6 +103,7 @@ class Inliner {
  private:
   const std::map<std::string, Function>& functions_;
   int64_t node_count_ = 0;
+  int64_t part_count_ = 0;
   int64_t call_count_ = 0;
 };
 

@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <cstring>
 
+#include "graph/import/limits.hpp"
 #include "graph/ir/error.hpp"
 
 namespace netkiln::importer {
@@ -25,9 +26,6 @@ constexpr std::string_view kWebPage =
 constexpr std::string_view kNotUtf8 = "this is UTF-16 text. Save a JSON graph as UTF-8";
 
 constexpr std::array kSignatures{
-    Signature{0, "version https://git-lfs",
-              "this is a Git LFS pointer, not the file itself. Run `git lfs install` and `git lfs pull` in its "
-              "repository"},
     Signature{0, "PK\x03\x04",
               "this is a zip archive, which is how PyTorch and Keras save models. Export the model to ONNX, with "
               "torch.onnx.export for PyTorch, or unpack the archive if an .onnx file is inside"},
@@ -46,6 +44,13 @@ constexpr std::array kSignatures{
     Signature{0, "\xff\xfe", kNotUtf8},
     Signature{0, "\xfe\xff", kNotUtf8},
 };
+
+std::string head_of(std::istream& stream) {
+  std::string head(std::min<int64_t>(bytes_left(stream), 256), '\0');
+  read_bytes(stream, std::as_writable_bytes(std::span(head)));
+  stream.seekg(0);
+  return head;
+}
 
 }  // namespace
 
@@ -73,6 +78,11 @@ int64_t bytes_left(std::istream& stream) {
   return end - position;
 }
 
+void require_addressable(int64_t weight_bytes) {
+  require(weight_bytes <= limits::kWeightBytes,
+          "the weights have more than {} GiB, which is all that WebAssembly can address", limits::kWeightBytes >> 30);
+}
+
 std::filesystem::path file_beside_model(const std::filesystem::path& folder, const std::string& location) {
   const std::filesystem::path relative = std::filesystem::path(location).lexically_normal();
   require(!location.empty() && location.find('\0') == std::string::npos, "its file has no valid name");
@@ -81,11 +91,15 @@ std::filesystem::path file_beside_model(const std::filesystem::path& folder, con
   return folder / relative;
 }
 
+void refuse_lfs_pointer(std::istream& stream) {
+  require(!head_of(stream).starts_with("version https://git-lfs"),
+          "this is a Git LFS pointer, not the file itself. Run `git lfs install` and `git lfs pull` in its repository");
+}
+
 void refuse_other_formats(std::istream& stream) {
-  std::string head(std::min<int64_t>(bytes_left(stream), 256), '\0');
+  refuse_lfs_pointer(stream);
+  const std::string head = head_of(stream);
   require(!head.empty(), "the file is empty");
-  read_bytes(stream, std::as_writable_bytes(std::span(head)));
-  stream.seekg(0);
   for (const auto& [offset, bytes, advice] : kSignatures) {
     require(head.size() < offset || head.compare(offset, bytes.size(), bytes) != 0, "{}", advice);
   }

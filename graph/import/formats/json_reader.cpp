@@ -68,7 +68,7 @@ struct Reader {
     const std::string location = json["file"].text();
     const Tensor stored = within(json.place(), [&] { return read_npy(file_beside_model(folder, location)); });
     file_bytes += std::ssize(stored.bytes());
-    require(file_bytes <= limits::kWeightBytes, "the weights are over the limit of {} GiB", limits::kWeightBytes >> 30);
+    require_addressable(file_bytes);
     if (json.has("type") && read_type(json["type"]) != stored.type()) {
       json["type"].fail(fmt::format("{} holds {} values", location, stored.type()));
     }

@@ -134,8 +134,7 @@ std::string operator_name(const std::string& domain, const std::string& name, co
 
 Tensor OnnxDecoder::allocate(DType type, const Ints& dims) {
   weight_bytes_ += checked_size(type, dims) * bytes_of(type);
-  require(weight_bytes_ <= limits::kWeightBytes, "the weights are over the limit of {} GiB, all that wasm can address",
-          limits::kWeightBytes >> 30);
+  require_addressable(weight_bytes_);
   return {type, dims};
 }
 
@@ -151,10 +150,10 @@ Tensor OnnxDecoder::external_tensor(const TensorProto& proto, DType type, const 
   const std::filesystem::path path = file_beside_model(folder_, location);
   std::ifstream stream =
       within("its external data must lie beside the model", [&] { return open_file(path, INT64_MAX); });
-  if (const int64_t present = bytes_left(stream); present - offset < needed) {
-    within(path.string(), [&] { refuse_other_formats(stream); });
-    refuse("it needs {} bytes from offset {} of {}, which has only {}", needed, offset, path.string(), present);
-  }
+  within(path.string(), [&] { refuse_lfs_pointer(stream); });
+  const int64_t present = bytes_left(stream);
+  require(present - offset >= needed, "it needs {} bytes from offset {} of {}, which has only {}", needed, offset,
+          path.string(), present);
   const Tensor result = allocate(type, dims);
   read_bytes(stream.seekg(offset), result.bytes());
   return result;
@@ -196,7 +195,9 @@ std::variant<Tensor, Unsupported> OnnxDecoder::tensor(onnx::SparseTensorProto& p
   const auto& places = std::get<Tensor>(indices);
   const Ints dims = dims_of(proto.dims());
   const int64_t size = checked_size(listed.type(), dims);
-  require(size <= limits::kSparseElements, "a sparse tensor may have at most {} elements", limits::kSparseElements);
+  sparse_elements_ += size;
+  require(sparse_elements_ <= limits::kSparseElements, "sparse tensors may have at most {} elements in all",
+          limits::kSparseElements);
   // Each value has one flat position, or one position for each axis.
   const Ints extents = places.dims().size() == 1 ? Ints{size} : dims;
   require(places.size() == listed.size() * std::ssize(extents), "a sparse tensor's indices don't match its values");
@@ -250,6 +251,14 @@ SourceGraph OnnxDecoder::graph(onnx::GraphProto& proto) {
     weights.insert(name);
     constant.content = within(fmt::format("the weights '{}'", name), [&] { return tensor(stored); });
   };
+  // Before any is read, so that refusing them costs neither time nor memory.
+  int64_t declared_bytes = weight_bytes_;
+  for (const auto& stored : proto.initializer()) {
+    const DType type = type_numbered(stored.data_type()).value_or(DType::Uint8);
+    const auto size = [&] { return checked_size(type, dims_of(stored.dims())); };
+    declared_bytes += within(fmt::format("the weights '{}'", stored.name()), size) * bytes_of(type);
+  }
+  require_addressable(declared_bytes);
   for (auto& stored : *proto.mutable_initializer()) add_constant(stored.name(), stored);
   for (auto& stored : *proto.mutable_sparse_initializer()) add_constant(stored.values().name(), stored);
   for (const auto& input : proto.input()) {

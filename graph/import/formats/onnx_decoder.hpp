@@ -27,6 +27,7 @@ class OnnxDecoder {
 
   std::filesystem::path folder_;
   int64_t weight_bytes_ = 0;
+  int64_t sparse_elements_ = 0;
 };
 
 /// ONNX's number for a type.

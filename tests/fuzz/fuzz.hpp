@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <sstream>
+
+#include "graph/ir/error.hpp"
+
+namespace netkiln {
+
+/// Gives `read` the bytes as a stream. A refusal is a right answer; anything else that it throws is a finding.
+template <class Read>
+int try_reading(const uint8_t* data, size_t size, const Read& read) {
+  std::istringstream stream(std::string(reinterpret_cast<const char*>(data), size));
+  try {
+    read(stream);
+  } catch (const Error&) {
+    return 0;
+  }
+  return 0;
+}
+
+/// The folder for a model's other files. It doesn't exist, so an input can name none.
+inline constexpr const char* kNoFiles = "no-files";
+
+}  // namespace netkiln

@@ -1,0 +1,37 @@
+// seeds.js CORPUS [CASES]: gives the fuzzers small valid files to start from. They come from tests/cases, and from any
+// case folders below CASES.
+
+import { copyFileSync, globSync, mkdirSync, statSync, writeFileSync } from 'node:fs';
+import { extname, join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+
+const LARGEST_SEED = 8192;
+const [corpus, cases] = process.argv.slice(2);
+const root = join(import.meta.dirname, '../..');
+for (const reader of ['onnx', 'json', 'npy']) mkdirSync(join(corpus, reader), { recursive: true });
+
+let count = 0;
+const pathFor = (reader) => join(corpus, reader, `seed-${count++}`);
+
+function plain(_key, value) {
+  if (typeof value === 'bigint') return String(value);
+  return ArrayBuffer.isView(value) ? Array.from(value) : value;
+}
+
+for (const file of globSync('tests/cases/*.js', { cwd: root })) {
+  for (const { graph, runs } of (await import(pathToFileURL(join(root, file)))).default) {
+    const inputs = Object.entries(runs[0].feeds).map(([name, { type, dims }]) => ({ name, type, dims }));
+    const outputs = Object.keys(runs[0].expected ?? {});
+    const text = JSON.stringify({ format: 1, opset: 21, inputs, outputs, ...graph }, plain);
+    if (text.length <= LARGEST_SEED) writeFileSync(pathFor('json'), text);
+  }
+}
+
+const header = "{'descr': '<i2', 'fortran_order': True, 'shape': (2, 2), }\n";
+writeFileSync(pathFor('npy'), `\x93NUMPY\x01\x00${String.fromCharCode(header.length)}\x00${header}12345678`, 'latin1');
+
+copyFileSync(join(root, 'examples/digits/digits.onnx'), pathFor('onnx'));
+for (const file of cases ? globSync('**/model.{onnx,json}', { cwd: cases }) : []) {
+  const path = join(cases, file);
+  if (statSync(path).size <= LARGEST_SEED) copyFileSync(path, pathFor(extname(file).slice(1)));
+}
