@@ -8,6 +8,7 @@ import { pathToFileURL } from 'node:url';
 import { closeBrowser } from '../support/browser.js';
 import { BUILDS } from '../support/configurations.js';
 import { ROOT } from '../support/convert.js';
+import '../support/dirty-memory.js';
 import { runCases } from '../support/run-cases.js';
 import { tensor } from '../support/tensors.js';
 

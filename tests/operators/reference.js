@@ -9,8 +9,8 @@ function* indices(dims, outer = []) {
 }
 
 const position = (dims, index) => index.reduce((sum, k, axis) => sum * dims[axis] + k, 0);
-const at = (x, index) => x.data[position(x.dims, index)];
-const sum = (dims, term) => indices(dims).reduce((total, index) => total + term(index), 0);
+export const at = (x, index) => x.data[position(x.dims, index)];
+export const sum = (dims, term) => indices(dims).reduce((total, index) => total + term(index), 0);
 
 export const tabulate = (dims, element, type) => tensor(dims, Array.from(indices(dims), element), type);
 
@@ -36,15 +36,20 @@ function slide(size, { kernel_shape: kernel, strides, dilations, pads, ceil_mode
 
 export function conv(x, w, bias, attributes) {
   const [filters, depth, ...kernel] = w.dims;
-  const { places, read } = slide(x.dims.slice(2), { ...attributes, kernel_shape: kernel });
+  const size = x.dims.slice(2);
+  const area = sizeOf(size);
+  const { places, read } = slide(size, { ...attributes, kernel_shape: kernel });
   const taps = [...indices(kernel)];
+  const pixelOf = (index) => index && position(size, index);
+  const pixelsAt = Array.from(indices(places), (place) => taps.map((tap) => pixelOf(read(place, tap))));
   return tabulate([x.dims[0], filters, ...places], ([n, m, ...place]) => {
     const first = Math.floor(m / (filters / (attributes.group ?? 1))) * depth;
     let total = bias?.data[m] ?? 0;
-    for (const tap of taps) {
-      const index = read(place, tap);
-      for (let c = 0; index && c < depth; ++c) total += at(x, [n, first + c, ...index]) * at(w, [m, c, ...tap]);
-    }
+    pixelsAt[position(places, place)].forEach((pixel, tap) => {
+      for (let c = 0; pixel !== undefined && c < depth; ++c) {
+        total += x.data[(n * x.dims[1] + first + c) * area + pixel] * w.data[(m * depth + c) * taps.length + tap];
+      }
+    });
     return total;
   });
 }

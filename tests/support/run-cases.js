@@ -1,6 +1,7 @@
 // Converts and runs cases, many to a conversion. tests/cases/README.md describes a case.
 
-import { rmSync } from 'node:fs';
+import { readFileSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
 import { convert, forEachInParallel } from './convert.js';
 import { mergeGraphs } from './merge.js';
 import { openModel } from './session.js';
@@ -32,6 +33,17 @@ async function runRounds(model, parts) {
   return failures;
 }
 
+/** The cases whose `kernels` the plan doesn't have. A step is spelt like `gemm [5,8] [1,8,8,1]`, with its inputs. */
+function missingKernels(folder, parts) {
+  const { steps, tensors } = JSON.parse(readFileSync(join(folder, 'model.json'), 'utf8')).backends.wasm;
+  const spelt = ({ kernel, inputs }) => [kernel, ...inputs.map((id) => `[${tensors[id].shape}]`)].join(' ');
+  return parts.flatMap(({ item, prefix }) => {
+    const own = steps.filter(({ nodes }) => nodes.some((node) => node.includes(`'${prefix}`))).map(spelt);
+    const missing = item.kernels?.find((pattern) => !own.some((step) => new RegExp(`^${pattern}`).test(step)));
+    return missing ? [[item, `no step is ${missing}, but there are ${own.join('; ')}`]] : [];
+  });
+}
+
 /** Resolves to what is wrong, by case. Rejects if the conversion or a run fails as a whole. */
 async function convertAndRun(items, build) {
   const parts = items.map((item, k) => ({ item, graph: item.graph, prefix: items.length > 1 ? `${k}/` : '' }));
@@ -40,7 +52,7 @@ async function convertAndRun(items, build) {
     ...['--backend', build.backend, ...build.flags, ...(items[0].flags ?? [])],
     ...bindings.flatMap(([name, value]) => ['--constant', `${name}=${value}`]),
   ]);
-  const failures = new Map();
+  const failures = new Map(build.name === 'tuned' ? missingKernels(folder, parts) : []);
   for (const [name, options] of Object.entries(build.runs)) {
     const model = await openModel(folder, { backend: build.backend, ...options });
     try {
