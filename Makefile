@@ -21,7 +21,7 @@ NODE_TEST := "$(TOOLS)/node" --test --test-concurrency=2 --test-reporter=spec
 # The targets share one build folder, and the tools they start are parallel already.
 .NOTPARALLEL:
 .PHONY: all toolchain configure browser install package conformance slow-suites
-.PHONY: test test-unit test-js test-sanitize test-package test-homes
+.PHONY: test test-unit test-js test-sanitize test-differential test-package test-homes
 
 all: configure
 	@$(CMAKE) --build $(BUILD) --target $(TARGET)
@@ -63,6 +63,10 @@ slow-suites:
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS
 test-sanitize:
 	@$(MAKE) test-unit BUILD=$(BUILD)/sanitize CMAKE_FLAGS='-DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS="$(SANITIZERS)"'
+
+test-differential: $(NODE_MODULES) all browser
+	@$(CMAKE) --build $(BUILD) --target reference-outputs
+	$(NODE_TEST) tests/differential/differential.test.js
 
 test-package: $(NODE_MODULES) package browser
 	$(NODE_TEST) tests/package/*.test.js

@@ -1,0 +1,74 @@
+// Compares generated graphs across the evaluator, the passes and every build. See README.md.
+
+import assert from 'node:assert/strict';
+import { join } from 'node:path';
+import { after, test } from 'node:test';
+import { closeBrowser } from '../support/browser.js';
+import { BUILDS } from '../support/configurations.js';
+import { BIN } from '../support/convert.js';
+import '../support/dirty-memory.js';
+import { runCases } from '../support/run-cases.js';
+import { casesOf, writeCase } from './oracle.js';
+
+const SEEDS_AT_A_TIME = 128;
+
+const mapValues = (object, change) => Object.fromEntries(Object.entries(object).map(([k, v]) => [k, change(v)]));
+
+/** Adds a run with NaN for every float. Graphs take it in different rounds, so it surrounds the others' tensors. */
+function withRunOfNaN(item) {
+  const spoilt = (feed) => (feed.type.startsWith('float') ? { ...feed, data: feed.data.map(() => NaN) } : feed);
+  const run = { feeds: mapValues(item.runs[0].feeds, spoilt), expected: {} };
+  return { ...item, runs: item.runs.toSpliced((item.seed >> 1) % (item.runs.length + 1), 0, run) };
+}
+
+function onBuild(build) {
+  const inNode = Object.entries(build.runs).filter(([, { host }]) => host === 'node');
+  const runs = inNode.length > 0 ? Object.fromEntries(inNode) : build.runs;
+  return (cases, report) => {
+    const suitable = cases.filter((item) => item.portable || build.backend === 'wasm');
+    return runCases(suitable.map(withRunOfNaN), { ...build, runs }, report);
+  };
+}
+
+const COMPARISONS = {
+  passes: (cases, report) => cases.map((item) => report(item, { result: 'passed' })),
+  ...Object.fromEntries(BUILDS.map((build) => [build.name, onBuild(build)])),
+};
+
+const QUICK_SEEDS = { passes: '1-600', tuned: '1-128' };
+
+function seedsIn(ranges) {
+  return ranges.split(',').flatMap((range) => {
+    const [first, last = first] = range.split('-').map(Number);
+    return Array.from({ length: last - first + 1 }, (_, k) => first + k);
+  });
+}
+
+after(closeBrowser);
+
+for (const [name, compare] of Object.entries(COMPARISONS)) {
+  if (!new RegExp(process.env.BUILDS ?? '').test(name)) continue;
+  const ranges = process.env.SEEDS ?? QUICK_SEEDS[name] ?? '129-160';
+  test(`${name}, seeds ${ranges}`, async () => {
+    const counts = { passed: 0, skipped: 0, failed: 0 };
+    for (const seeds = seedsIn(ranges); seeds.length > 0; ) {
+      const cases = await casesOf(seeds.splice(0, SEEDS_AT_A_TIME));
+      const report = ({ seed }, { result, message }) => {
+        counts[result in counts ? result : 'failed'] += 1;
+        if (result in counts) return;
+        const folder = writeCase(
+          cases.find((item) => item.seed === seed),
+          join(BIN, '../differential', String(seed)),
+        );
+        console.log(`${name}, seed ${seed}, ${result}: ${message} (${folder})`);
+      };
+      for (const item of cases.filter(({ fault }) => fault)) report(item, { result: 'wrong', message: item.fault });
+      await compare(
+        cases.filter(({ fault }) => !fault),
+        report,
+      );
+      console.log(`${name}, up to seed ${cases.at(-1).seed}: ${JSON.stringify(counts)}`);
+    }
+    assert.ok(counts.failed === 0 && counts.passed > 0, JSON.stringify(counts));
+  });
+}

@@ -1,0 +1,53 @@
+// Turns seeds into cases, with the reference evaluator's outputs as the expected ones.
+
+import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { BIN, runProgram, scratchFolder, writeGraph } from '../support/convert.js';
+import { ARRAY_OF } from '../support/tensors.js';
+import { encodeTensorProto } from '../support/test-data.js';
+import { generate } from './generate.js';
+
+/** In the layout that `convert-model --verify` reads. */
+export function writeCase({ graph, runs }, folder) {
+  runs.forEach(({ feeds, expected }, run) => {
+    const set = join(folder, `test_data_set_${run}`);
+    mkdirSync(set, { recursive: true });
+    for (const [kind, tensors] of Object.entries({ input: feeds, output: expected })) {
+      Object.entries(tensors).forEach(([name, value], k) => {
+        writeFileSync(join(set, `${kind}_${k}.pb`), encodeTensorProto(name, value));
+      });
+    }
+  });
+  writeGraph(graph, join(folder, 'model.json'));
+  return folder;
+}
+
+function decoded({ type, dims, hex }) {
+  return { type, dims, data: new ARRAY_OF[type](Uint8Array.fromHex(hex).buffer) };
+}
+
+/** A case on which the evaluator failed, or disagreed with itself after the passes, has that `fault`. */
+export async function casesOf(seeds) {
+  const cases = seeds.map((seed) => {
+    const { graph, feeds, portable } = generate(seed);
+    return { seed, graph, portable, runs: feeds.map((values) => ({ feeds: values, expected: {} })) };
+  });
+  const scratch = scratchFolder();
+  const folders = cases.map((item) => writeCase(item, join(scratch, String(item.seed))));
+  const lines = [];
+  while (lines.length < cases.length) {
+    const { status, stdout } = await runProgram(join(BIN, 'reference-outputs'), folders.slice(lines.length));
+    lines.push(...stdout.split('\n').slice(0, -1));
+    if (status !== 0) lines.push(`!the evaluator ended with status ${status}`);
+  }
+  rmSync(scratch, { recursive: true });
+
+  return cases.map((item, k) => {
+    if (lines[k].startsWith('!')) return { ...item, fault: lines[k].slice(1) };
+    const runs = JSON.parse(lines[k]).map((outputs, run) => ({
+      feeds: item.runs[run].feeds,
+      expected: Object.fromEntries(outputs.map((output, at) => [item.graph.outputs[at], decoded(output)])),
+    }));
+    return { ...item, runs };
+  });
+}
