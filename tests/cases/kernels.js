@@ -24,17 +24,20 @@ const keptFrom = (first) => (n, scores) => {
 };
 const chosen = (n, scores, mask) => n.each('Where', n.each('Less', mask, n.scalar(0.5)), scores, n.scalar(-1e9));
 
-// The transformed weights have 16 points for squares of 2x2, and 36 for 4x4.
-const WINOGRAD_2 = String.raw`winograd\S* \[.*\] \[\d+,16,`;
-const WINOGRAD_4 = String.raw`winograd\S* \[.*\] \[\d+,36,`;
+/** The transformed weights' second axis is the height of a patch. */
+const winograd = (height) => String.raw`winograd_[0-9a-f]+ \S+ \[\d+,${height},`;
 
 // biome-ignore format: one case a line
 export default [
-  conv('Winograd 4x4, ragged squares and odd filters', WINOGRAD_4, [1, 20, 27, 30], 19, [3, 3], same),
-  conv('Winograd 4x4, a batch with uneven padding', WINOGRAD_4, [3, 16, 17, 19], 21, [3, 3], { pads: [0, 2, 1, 0] }),
-  conv('Winograd 4x4, any batch, height and width', WINOGRAD_4, [[1, 2, 1, 0], 12, [1, 9, 35, 4], [2, 14, 33, 4]], 18, [3, 3], same),
-  conv('Winograd 2x2, a small image with many channels', WINOGRAD_2, [1, 96, 5, 7], 75, [3, 3], same),
-  conv('Winograd 2x2, a batch without padding', WINOGRAD_2, [3, 128, 4, 8], 67, [3, 3]),
+  conv('Winograd 4x4, ragged squares and odd filters', winograd(6), [1, 20, 27, 30], 19, [3, 3], same),
+  conv('Winograd 4x4, a batch with uneven padding', winograd(6), [3, 16, 17, 19], 21, [3, 3], { pads: [0, 2, 1, 0] }),
+  conv('Winograd 4x4, any batch, height and width', winograd(6), [[1, 2, 1, 0], 12, [1, 9, 35, 4], [2, 14, 33, 4]], 18, [3, 3], same),
+  conv('Winograd 2x2, a small image with many channels', winograd(4), [1, 96, 5, 7], 75, [3, 3], same),
+  conv('Winograd 2x2, a batch without padding', winograd(4), [3, 128, 4, 8], 67, [3, 3]),
+  conv('Winograd of 5x5', winograd(8), [1, 16, 21, 23], 17, [5, 5], { pads: [2, 2, 2, 2] }),
+  conv('Winograd of 7x1', winograd(8), [1, 32, 25, 13], 31, [7, 1], { pads: [3, 0, 3, 0] }),
+  conv('Winograd of 2x4', winograd(6), [2, 16, 21, 22], 19, [2, 4], { pads: [1, 0, 0, 3] }),
+  conv('Winograd in 1-D', winograd(1), [1, 48, 203], 45, [3], { pads: [2, 0] }),
   conv('direct, 5x5', 'conv_direct', [2, 7, 13, 43], 19, [5, 5], { pads: [2, 1, 2, 3] }),
   conv('direct, rows longer than a block', 'conv_direct', [1, 5, 3, 331], 9, [2, 3], { dilations: [2, 1], ...same }),
   conv('direct, several blocks of filters', 'conv_direct', [1, 130, 2, 40], 77, [2, 5], { pads: [0, 2, 1, 2] }),
