@@ -64,7 +64,7 @@ SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_
 test-sanitize:
 	@$(MAKE) test-unit BUILD=$(BUILD)/sanitize CMAKE_FLAGS='-DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS="$(SANITIZERS)"'
 
-test-differential: $(NODE_MODULES) all browser
+test-differential: $(NODE_MODULES) $(if $(findstring onnxruntime,$(BUILDS)),bench/node_modules/.package-lock.json) all browser
 	@$(CMAKE) --build $(BUILD) --target reference-outputs
 	$(NODE_TEST) tests/differential/differential.test.js
 

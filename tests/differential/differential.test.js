@@ -6,8 +6,9 @@ import { after, test } from 'node:test';
 import { closeBrowser } from '../support/browser.js';
 import { BUILDS } from '../support/configurations.js';
 import { BIN } from '../support/convert.js';
-import '../support/dirty-memory.js';
 import { runCases } from '../support/run-cases.js';
+import { isPortable } from './draft.js';
+import { outcomeInOnnxruntime } from './onnxruntime.js';
 import { casesOf, writeCase } from './oracle.js';
 
 const SEEDS_AT_A_TIME = 128;
@@ -24,18 +25,22 @@ function withRunOfNaN(item) {
 function onBuild(build) {
   const inNode = Object.entries(build.runs).filter(([, { host }]) => host === 'node');
   const runs = inNode.length > 0 ? Object.fromEntries(inNode) : build.runs;
-  return (cases, report) => {
-    const suitable = cases.filter((item) => item.portable || build.backend === 'wasm');
-    return runCases(suitable.map(withRunOfNaN), { ...build, runs }, report);
+  return async (cases, report) => {
+    await import('../support/dirty-memory.js');
+    return runCases(cases.map(withRunOfNaN), { ...build, runs }, report);
   };
 }
 
+// onnxruntime comes before the builds, since it can't start in a memory that is full of NaN.
 const COMPARISONS = {
   passes: (cases, report) => cases.map((item) => report(item, { result: 'passed' })),
+  onnxruntime: async (cases, report) => {
+    for (const item of cases) report(item, await outcomeInOnnxruntime(item));
+  },
   ...Object.fromEntries(BUILDS.map((build) => [build.name, onBuild(build)])),
 };
 
-const QUICK_SEEDS = { passes: '1-600', tuned: '1-128' };
+const QUICK_SEEDS = { passes: '1-600', tuned: '1-64' };
 
 function seedsIn(ranges) {
   return ranges.split(',').flatMap((range) => {
@@ -47,14 +52,16 @@ function seedsIn(ranges) {
 after(closeBrowser);
 
 for (const [name, compare] of Object.entries(COMPARISONS)) {
-  if (!new RegExp(process.env.BUILDS ?? '').test(name)) continue;
-  const ranges = process.env.SEEDS ?? QUICK_SEEDS[name] ?? '129-160';
+  if (!new RegExp(process.env.BUILDS ?? '^(?!onnxruntime)').test(name)) continue;
+  const ranges = process.env.SEEDS ?? QUICK_SEEDS[name] ?? '65-96';
   test(`${name}, seeds ${ranges}`, async () => {
+    const onGpu = BUILDS.some((build) => build.name === name && build.backend !== 'wasm');
     const counts = { passed: 0, skipped: 0, failed: 0 };
-    for (const seeds = seedsIn(ranges); seeds.length > 0; ) {
+    for (const seeds = seedsIn(ranges).filter((seed) => !onGpu || isPortable(seed)); seeds.length > 0; ) {
       const cases = await casesOf(seeds.splice(0, SEEDS_AT_A_TIME));
       const report = ({ seed }, { result, message }) => {
         counts[result in counts ? result : 'failed'] += 1;
+        if (result === 'skipped') console.log(`${name}, seed ${seed}, skipped: ${message}`);
         if (result in counts) return;
         const folder = writeCase(
           cases.find((item) => item.seed === seed),

@@ -10,10 +10,12 @@ import { sizeOf, tensor } from '../support/tensors.js';
 import { dimsInRun, inRun, isStatic, most, perRun, product, same } from './sizes.js';
 
 const SIZES = [1, 1, 2, 2, 3, 3, 4, 4, 5, 6, 7, 8, 9, 12, 13, 17];
-const MOST_ELEMENTS = 6000;
+const LARGE_SIZES = [1, 3, 8, 12, 16, 16, 20, 24, 29, 32, 35, 48, 67];
 const MOST_EXACT_BITS = 13;
 const DATA_BITS = 3;
 
+/** Whether a seed's graph keeps to what GPUs have: no wide types, and no shapes or steps that depend on data. */
+export const isPortable = (seed) => seed % 2 === 0;
 export const isFloat = (value) => value.type.startsWith('float');
 export const isExact = (value) => value.bits <= MOST_EXACT_BITS;
 export const INEXACT = { bits: Infinity };
@@ -36,8 +38,10 @@ export class Draft {
 
   constructor(seed) {
     this.#state = Math.imul(seed, 0x9e3779b1);
-    /** Whether it keeps to what GPUs have: no wide types, and no shapes or steps that depend on data. */
-    this.portable = seed % 2 === 0;
+    this.portable = isPortable(seed);
+    /** Large enough for the kernels that small layers don't get, and for threads. */
+    this.large = seed % 32 < 2;
+    this.mostElements = this.large ? 40000 : 6000;
     this.dynamic = this.chance(0.4);
     this.hasEmpty = this.chance(0.12);
   }
@@ -67,7 +71,7 @@ export class Draft {
 
   /** An axis, half of the time counted from the end. */
   spelt = (axis, rank) => (this.chance(0.5) ? axis : axis - rank);
-  staticSize = () => this.pick(SIZES);
+  staticSize = () => this.pick(this.large ? LARGE_SIZES : SIZES);
 
   size() {
     const one = () => (this.hasEmpty && this.chance(0.2) ? 0 : this.staticSize());
@@ -86,7 +90,7 @@ export class Draft {
   }
 
   #leaf(dims, type, scale) {
-    needs(most(product(dims)) <= MOST_ELEMENTS);
+    needs(most(product(dims)) <= this.mostElements);
     const bits = type.startsWith('float') ? Math.max(DATA_BITS - Math.log2(scale), 0) : 0;
     return { name: this.name(), type, dims, scale, bits };
   }
@@ -143,7 +147,7 @@ export class Draft {
   /** Adds a node with several results, each like its first operand except for what `results` say. */
   nodeWithResults(op, operands, attributes, results) {
     const values = results.map((result) => ({ ...operands[0], ...result, name: this.name() }));
-    needs(values.every(({ dims }) => !dims || (dims.length <= 6 && most(product(dims)) <= MOST_ELEMENTS)));
+    needs(values.every(({ dims }) => !dims || (dims.length <= 6 && most(product(dims)) <= this.mostElements)));
     const names = (list) => list.map((value) => value?.name ?? '');
     const given = operands.slice(0, operands.findLastIndex(Boolean) + 1);
     this.nodes.push({ op, inputs: names(given), outputs: names(values), attributes });

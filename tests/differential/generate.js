@@ -23,17 +23,19 @@ const RULES = [
   weighted(control, { branch: 1, loop: 1, sizeFromData: 1 }),
 ].flat();
 
+const HEAVY_RULES = [windows.conv, windows.conv, windows.residualBlock, products.linear, products.attention];
+
 function firstInput(g) {
   const others = ['int32', 'int64', 'uint8', 'int8', 'bool', g.portable ? 'float32' : 'float64'];
   const type = g.chance(0.82) ? 'float32' : g.pick(others);
   for (;;) {
     const dims = g.list(g.pick([0, 1, 2, 2, 2, 3, 3, 3, 4, 4, 4, 4, 4, 4, 5]), () => g.size());
     if (dims.length >= 3 && g.chance(0.8)) dims.splice(0, 2, g.chance(0.5) ? 1 : dims[0], g.staticSize());
-    if (most(product(dims)) <= 1500) return g.input(dims, type, type === 'uint8' ? 255 : undefined);
+    if (most(product(dims)) <= g.mostElements / 3) return g.input(dims, type, type === 'uint8' ? 255 : undefined);
   }
 }
 
-/** Returns `{ graph, feeds, portable }`, with one set of feeds for each run. */
+/** Returns `{ graph, feeds }`, with one set of feeds for each run. */
 export function generate(seed) {
   const g = new Draft(seed);
   g.values.push(firstInput(g));
@@ -42,7 +44,7 @@ export function generate(seed) {
   for (let left = g.between(2, 7); left > 0; ) {
     const x = g.chance(0.7) ? g.values.at(-1) : g.pick(g.values);
     try {
-      const made = [g.pick(RULES)(g, g.tamed(x))].flat();
+      const made = [g.pick(g.large && g.chance(0.7) ? HEAVY_RULES : RULES)(g, g.tamed(x))].flat();
       results.push(...made);
       g.values.push(...made.filter((value) => value.dims));
       read.add(x);
@@ -57,5 +59,5 @@ export function generate(seed) {
   if (g.chance(0.15) || outputs.length === 0) outputs.push(g.node('Identity', [extra]), g.node('Identity', [extra]));
   if (g.chance(0.05) && isFloat(extra)) outputs.push(elementwise.castTo(g, extra, 'float16'));
   const graph = { opset: 21, inputs: g.inputs, constants: g.constants, nodes: g.nodes };
-  return { graph: { ...graph, outputs: outputs.map(({ name }) => name) }, feeds: g.feeds, portable: g.portable };
+  return { graph: { ...graph, outputs: outputs.map(({ name }) => name) }, feeds: g.feeds };
 }

@@ -29,8 +29,8 @@ function decoded({ type, dims, hex }) {
 /** A case on which the evaluator failed, or disagreed with itself after the passes, has that `fault`. */
 export async function casesOf(seeds) {
   const cases = seeds.map((seed) => {
-    const { graph, feeds, portable } = generate(seed);
-    return { seed, graph, portable, runs: feeds.map((values) => ({ feeds: values, expected: {} })) };
+    const { graph, feeds } = generate(seed);
+    return { seed, graph, runs: feeds.map((values) => ({ feeds: values, expected: {} })) };
   });
   const scratch = scratchFolder();
   const folders = cases.map((item) => writeCase(item, join(scratch, String(item.seed))));

@@ -20,7 +20,7 @@ const TensorProto = protobuf
     }`)
   .root.lookupType('TensorProto');
 
-const TYPE_CODES = {
+export const TYPE_CODES = {
   float32: 1,
   uint8: 2,
   int8: 3,

@@ -1,5 +1,6 @@
 // A rule takes the draft and a value, adds nodes that read it, and returns their results. These keep the shape.
 
+import { TYPE_CODES } from '../../support/test-data.js';
 import { INEXACT, isExact, isFloat, needs } from '../draft.js';
 
 const BOUNDED = ['Sigmoid', 'Tanh', 'Erf', 'Sin', 'Cos', 'Atan', 'Softsign', 'HardSigmoid'];
@@ -105,19 +106,6 @@ export function where(g, x) {
   const [scale, bits] = ['scale', 'bits'].map((key) => Math.max(first[key], second[key]));
   return g.node('Where', [condition, ...g.shuffled([first, second])], { type: first.type, dims: x.dims, scale, bits });
 }
-
-export const TYPE_CODES = {
-  float32: 1,
-  uint8: 2,
-  int8: 3,
-  int16: 5,
-  int32: 6,
-  int64: 7,
-  bool: 9,
-  float16: 10,
-  float64: 11,
-  uint32: 12,
-};
 
 export const castTo = (g, x, type, result) => g.node('Cast', [x], { type, ...result }, { to: TYPE_CODES[type] });
 

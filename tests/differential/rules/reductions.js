@@ -25,7 +25,8 @@ export function reduce(g, x) {
   });
   const [op, result] = g.pick(kinds);
   const keepdims = g.flag();
-  const spelt = g.integers(axes.map((axis) => g.spelt(axis, x.dims.length)));
+  // onnxruntime passes over a negative axis of an empty tensor.
+  const spelt = g.integers(axes.map((axis) => (isEverEmpty(x) ? axis : g.spelt(axis, x.dims.length))));
   return g.node(op, [x, spelt], { dims: reduced(x, axes, keepdims), ...result }, { keepdims });
 }
 

@@ -48,7 +48,9 @@ function convolve(g, x, options) {
   const w = g.weights([filters, depth, ...attributes.kernel_shape], x.type, weightScale(x, terms));
   const bias = g.chance(0.6) ? g.weights([filters], x.type) : undefined;
   const dims = [x.dims[0], filters, ...places];
-  return g.node('Conv', [x, w, bias], { dims, ...productOf(x, w) }, { ...attributes, group });
+  // Winograd's transforms round, however exact the terms are.
+  const mayRound = group === 1 && depth >= 8 && (g.large || g.dynamic || terms > 200);
+  return g.node('Conv', [x, w, bias], { dims, ...productOf(x, w), ...(mayRound && INEXACT) }, { ...attributes, group });
 }
 
 export function batchNormalization(g, x) {
