@@ -218,12 +218,9 @@ Launch KernelWriter::write_call(const Node& node, const std::optional<Dim>& pitc
   return {add(call.kernel, tags), tiles, operation_count(node), buffers.arguments()};
 }
 
-Launch KernelWriter::write_concat_part(const Node& concat, size_t part) {
+Launch KernelWriter::write_concat_part(const Node& concat, Value source, const Dim& start) {
   const size_t axis = concat.as<Concat>()->axis;
   const auto row_bytes = [&](Value value) { return product(value->shape, axis) * bytes_of(value->type); };
-  Dim start = 0;
-  for (size_t k = 0; k < part; ++k) start += row_bytes(concat.operands[k]);
-  const Value source = concat.operands[part];
   BufferInjector buffers;
   const Tags tags{{"in0", buffers.input(source)},
                   {"out0", buffers.output(concat.output())},

@@ -26,8 +26,8 @@ class KernelWriter {
  public:
   /// For a Map or a Call. `pitch` is the distance between the rows of its result, if they have gaps.
   Launch write(const Node& node, const std::optional<Dim>& pitch);
-  /// Copies one operand of a Concat into its place.
-  Launch write_concat_part(const Node& concat, size_t part);
+  /// Copies one operand of a Concat into its place, which is `start` bytes into each row.
+  Launch write_concat_part(const Node& concat, Value source, const Dim& start);
   static bool takes_pitch(const Node& node);
 
   const std::vector<Kernel>& kernels() const { return names_.kernels(); }

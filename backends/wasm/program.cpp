@@ -71,12 +71,11 @@ class Planner {
     std::vector<Launch>& launches = launches_[&node];
     if (const auto* concat = node.as<Concat>()) {
       const auto whole = location(node.output());
-      Dim start = whole ? whole->offset : 0;
-      for (size_t k = 0; k < node.operands.size(); ++k) {
-        const Value part = node.operands[k];
+      Dim start = 0;
+      for (const Value part : node.operands) {
         const auto own = location(part);
-        if (!own || own->buffer != whole->buffer || own->offset != start)
-          launches.push_back(kernels_.write_concat_part(node, k));
+        if (!own || own->buffer != whole->buffer || own->offset != whole->offset + start)
+          launches.push_back(kernels_.write_concat_part(node, part, start));
         start += product(part->shape, concat->axis) * bytes_of(part->type);
       }
     } else if (node.as<Map>() != nullptr || node.as<Call>() != nullptr) {
