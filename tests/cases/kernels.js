@@ -24,7 +24,7 @@ const keptFrom = (first) => (n, scores) => {
 };
 const chosen = (n, scores, mask) => n.each('Where', n.each('Less', mask, n.scalar(0.5)), scores, n.scalar(-1e9));
 
-/** The transformed weights' second axis is the height of a patch. */
+/** The transformed weights' second axis is the height of a patch, or in 1-D its length. */
 const winograd = (height) => String.raw`winograd_[0-9a-f]+ \S+ \[\d+,${height},`;
 
 // biome-ignore format: one case a line
@@ -36,8 +36,8 @@ export default [
   conv('Winograd 2x2, a batch without padding', winograd(4), [3, 128, 4, 8], 67, [3, 3]),
   conv('Winograd of 5x5', winograd(8), [1, 16, 21, 23], 17, [5, 5], { pads: [2, 2, 2, 2] }),
   conv('Winograd of 7x1', winograd(8), [1, 32, 25, 13], 31, [7, 1], { pads: [3, 0, 3, 0] }),
-  conv('Winograd of 2x4', winograd(6), [2, 16, 21, 22], 19, [2, 4], { pads: [1, 0, 0, 3] }),
-  conv('Winograd in 1-D', winograd(1), [1, 48, 203], 45, [3], { pads: [2, 0] }),
+  conv('Winograd of 2x4', winograd(4), [2, 16, 21, 22], 19, [2, 4], { pads: [1, 0, 0, 3] }),
+  conv('Winograd in 1-D', winograd(6), [1, 48, 203], 45, [3], { pads: [2, 0] }),
   conv('direct, 5x5', 'conv_direct', [2, 7, 13, 43], 19, [5, 5], { pads: [2, 1, 2, 3] }),
   conv('direct, rows longer than a block', 'conv_direct', [1, 5, 3, 331], 9, [2, 3], { dilations: [2, 1], ...same }),
   conv('direct, several blocks of filters', 'conv_direct', [1, 130, 2, 40], 77, [2, 5], { pads: [0, 2, 1, 2] }),
