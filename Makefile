@@ -20,7 +20,7 @@ NODE_TEST := "$(TOOLS)/node" --test --test-concurrency=2 --test-reporter=spec
 
 # The targets share one build folder, and the tools they start are parallel already.
 .NOTPARALLEL:
-.PHONY: all toolchain configure browser install package conformance slow-suites
+.PHONY: all toolchain configure browser install package conformance slow-suites bench-scale
 .PHONY: test test-unit test-js test-sanitize test-differential test-package test-homes
 
 all: configure
@@ -67,6 +67,9 @@ test-sanitize:
 test-differential: $(NODE_MODULES) $(if $(findstring onnxruntime,$(BUILDS)),bench/node_modules/.package-lock.json) all browser
 	@$(CMAKE) --build $(BUILD) --target reference-outputs
 	$(NODE_TEST) tests/differential/differential.test.js
+
+bench-scale: all
+	@"$(TOOLS)/node" tests/scale/run.js
 
 test-package: $(NODE_MODULES) package browser
 	$(NODE_TEST) tests/package/*.test.js
