@@ -26,7 +26,7 @@ test('a very long question is cut short, and an empty one shows nothing', async 
 
 const QUESTIONS = [
   ['my bike has a flat tyre', /puncture/],
-  ['how to beat jet lag', /long flight/],
+  ['first aid for a scalded hand', /Cool a burn/],
   ['the wifi is slow upstairs', /router/],
 ];
 for (const [k, backend] of BACKENDS.entries()) {
