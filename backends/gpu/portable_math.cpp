@@ -40,7 +40,8 @@ Expr divide_integers(Op op, const Expr& a, const Expr& b) {
   const auto magnitude = [](const Expr& x) { return as_unsigned(unary(Op::Abs, cast(x, DType::Int32))); };
   const Expr result = divide_naturals(op, magnitude(a), magnitude(b));
   const Expr negative = op == Op::Div ? binary(Op::Xor, a < 0, b < 0) : a < 0;
-  return cast(select(negative, 0 - result, result), a->type);
+  // By way of int32: as an int64, a uint32 is never negative, and a later cast would rely on that.
+  return cast(bit_cast(select(negative, 0 - result, result), DType::Int32), a->type);
 }
 
 Expr shift(Op op, const Expr& x, const Expr& count) {

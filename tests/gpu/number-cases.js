@@ -139,6 +139,18 @@ const wideIntegers = {
   })),
 };
 
+const negativeQuotient = {
+  name: 'a negative int64 quotient stays negative as a float',
+  graph: {
+    nodes: [
+      { op: 'Div', inputs: ['a', 'b'], outputs: ['quotient'] },
+      { op: 'Cast', inputs: ['quotient'], outputs: ['y'], attributes: { to: 1 } },
+      { op: 'Mod', inputs: ['a', 'b'], outputs: ['rest'] },
+    ],
+  },
+  runs: [{ feeds: { a: longs(-7, 7), b: longs(2, -3) }, expected: { y: tensor([2], [-3, -2]), rest: longs(1, -2) } }],
+};
+
 const wideConstant = {
   name: 'an int64 constant beyond 32 bits is refused',
   graph: {
@@ -163,6 +175,7 @@ export default [
   ...floatCases,
   attentionMask,
   ...[8, 16, 32].flatMap((bits) => [...integerCases(`int${bits}`, bits), ...integerCases(`uint${bits}`, bits)]),
+  negativeQuotient,
   wideIntegers,
   wideConstant,
 ];
