@@ -43,12 +43,10 @@ void fix_shape(SourcePort& input, const Ints& dims, Sizes& sizes) {
       fmt::format("{} doesn't fit the input's shape, {}", to_string(to_shape(dims)), to_string(declared));
   require(dims.size() == declared.size(), "{}", mismatch);
   for (size_t axis = 0; axis < dims.size(); ++axis) {
-    if (declared[axis].is_constant()) {
-      require(declared[axis] == dims[axis], "{}", mismatch);
-      continue;
-    }
-    const int64_t size = sizes.emplace(declared[axis].str(), dims[axis]).first->second;
-    require(size == dims[axis], "{}, in which {} is already {}", mismatch, declared[axis], size);
+    require(!declared[axis].is_constant() || declared[axis] == dims[axis], "{}", mismatch);
+    // Exporters give one name to sizes that differ, so a whole shape may contradict it. The first size counts
+    // elsewhere.
+    if (!declared[axis].is_constant()) sizes.emplace(declared[axis].str(), dims[axis]);
   }
   input.shape = to_shape(dims);
 }

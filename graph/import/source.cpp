@@ -130,7 +130,9 @@ std::vector<SourceGraph*> SourceNode::subgraphs() const {
 
 Dim open_dimension(const std::string& name, const std::string& input, size_t axis) {
   // Exporters write these for "any size", and don't mean that all such sizes are equal.
-  const bool unnamed = name.empty() || name == "?" || name == "*" || name == "-1" || name == "None";
+  static constexpr std::array<std::string_view, 8> kPlaceholders{"",     "?",       "*",   "-1",
+                                                                 "None", "dynamic", "unk", "unknown"};
+  const bool unnamed = std::ranges::find(kPlaceholders, name) != kPlaceholders.end();
   return Dim::symbol(unnamed ? fmt::format("{}:{}", input, axis) : name);
 }
 

@@ -9,6 +9,17 @@
 namespace netkiln::importer {
 namespace {
 
+/// Adding or subtracting 1 would lose a small number's digits, so below this four terms of a series stand in.
+Expr is_small(const Expr& x) { return unary(Op::Abs, x) < (x->type == DType::Float32 ? 0.03 : 0.0005); }
+
+Expr exp_minus_one(const Expr& x) {
+  return select(is_small(x), x * (x * (x * (x * (1.0 / 24) + 1.0 / 6) + 0.5) + 1), unary(Op::Exp, x) - 1);
+}
+
+Expr log_one_plus(const Expr& x) {
+  return select(is_small(x), x * (x * (x * (x * -0.25 + 1.0 / 3) - 0.5) + 1), unary(Op::Log, x + 1));
+}
+
 Value prelu(Context& c) {
   const Value x = c.input(0);
   Value slope = c.input(1);
@@ -25,6 +36,11 @@ Expr shrink(const Context& c, const Expr& x) {
 }
 
 }  // namespace
+
+Expr elu(const Expr& x, double alpha) { return select(x < 0, exp_minus_one(x) * alpha, x); }
+
+/// log(1 + exp(x)), in a form that doesn't overflow.
+Expr softplus(const Expr& x) { return max(x, 0) + log_one_plus(unary(Op::Exp, -unary(Op::Abs, x))); }
 
 Expr gelu(const Expr& x) { return x * 0.5 * (unary(Op::Erf, x * (1 / std::numbers::sqrt2)) + 1); }
 
@@ -47,7 +63,7 @@ void add_activations(OperatorTable& table) {
   add("ThresholdedRelu", [](C c, X x) { return thresholded_relu(x, c.real("alpha")); });
   add("Elu", [](C c, X x) { return elu(x, c.real("alpha")); });
   add("Selu", [](C c, X x) { return elu(x, c.real("alpha")) * c.real("gamma"); });
-  add("Celu", [](C c, X x) { return select(x < 0, (unary(Op::Exp, x / c.real("alpha")) - 1) * c.real("alpha"), x); });
+  add("Celu", [](C c, X x) { return select(x < 0, exp_minus_one(x / c.real("alpha")) * c.real("alpha"), x); });
   add("HardSigmoid", [](C c, X x) { return hard_sigmoid(x, c.real("alpha"), c.real("beta")); });
   add("HardSwish", [](C, X x) { return x * hard_sigmoid(x, 1.0 / 6, 0.5); });
   add("Swish", [](C c, X x) { return x * unary(Op::Sigmoid, x * c.real("alpha")); });

@@ -48,7 +48,8 @@ Items keep_one_branch(Context& c, const Dim& condition, size_t then_rank, size_t
   const bool squeezes = std::ranges::find(lower, "Squeeze", &SourceNode::op) != lower.end();
   const bool then = (then_is_lower == squeezes) != c.scope().choose();
   c.b.guard(then ? condition : 1 - condition,
-            fmt::format("its branches give ranks {} and {}, so only {} was converted, but these inputs take the other",
+            fmt::format("its branches give ranks {} and {}, so only {} was converted, but these inputs take the other. "
+                        "For them, convert the model with --dim, --shape or --constant",
                         then_rank, else_rank, then ? "then_branch" : "else_branch"));
   return c.scope().lower(c.graph(then ? "then_branch" : "else_branch"), {});
 }
@@ -200,7 +201,7 @@ Items loop_operator(Context& c) {
   require(body.inputs.size() == 2 + carried.size() && body.outputs.size() >= 1 + carried.size(),
           "with {} carried values, its body needs {} inputs and at least {} outputs", carried.size(),
           2 + carried.size(), 1 + carried.size());
-  require(c.has_input(0) || c.has_input(1), "it has neither a trip count nor a condition, so it would never end");
+
   Dim trips = c.has_input(0) ? max(min(c.size(0), limits::kSize), 0) : limits::kSize;
   if (c.has_input(1)) trips *= c.size(1);
   const auto trip = [&](Scope& scope, Value number, const Items& state) {
@@ -211,7 +212,8 @@ Items loop_operator(Context& c) {
     Items results = scope.lower(
         body, joined<Item>({{as_declared(number, body.inputs[0]), as_declared(truth(b), body.inputs[1])}, state}));
     require(results[0].tensor()->type == DType::Bool, "its body's first output must be a bool");
-    results[0] = {c.has_input(1) ? checked_reshape(b, results[0].value, {}) : truth(b)};
+    // As in ONNX Runtime, the body can end a loop that was given no condition.
+    results[0] = {checked_reshape(b, results[0].value, {})};
     return results;
   };
   return iterate(c, {trips, carried, body.outputs.size() - 1 - carried.size(), trip});

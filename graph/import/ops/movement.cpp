@@ -68,14 +68,17 @@ Value slice_operator(Context& c) {
       return position == -limits::kSize ? Dim(-1) : position + is_less(position, 0) * size;
     };
     const Dim start = from_front(axes.value_for(axis, starts, 0));
-    const Dim end = from_front(axes.value_for(axis, ends, limits::kSize));
+    const Dim given_end = axes.value_for(axis, ends, limits::kSize);
+    const Dim end = from_front(given_end);
     const Dim step = axes.value_for(axis, steps, 1);
     c.b.guard(1 - is_equal(step, 0), "a step cannot be 0");
 
     // Each end is clamped only on the side where it matters: past the other, the slice is empty anyway.
     const Dim forward = is_less(0, step);
     const Dim first = select(forward, max(start, 0), min(max(start, 0), size - 1));
-    const Dim span = select(forward, min(end, size) - first, first - max(end, -1));
+    // As in ONNX Runtime, the largest end means "to the last element" backward too.
+    const Dim open_end = is_equal(given_end, limits::kSize);
+    const Dim span = select(forward, min(end, size) - first, first - select(open_end, -1, max(end, -1)));
     // A size is never negative, even where its bounds don't show that.
     shape.push_back(ceil_div(span == size ? size : max(span, 0), max(step, -step)));
     index.push_back(coordinate(axis) * step + first);

@@ -112,6 +112,15 @@ Value local_response_normalization(Context& c) {
   return c.b.map(x->shape, element_of(x) * binary(Op::Pow, base, -c.real("beta")));
 }
 
+/// An experimental operator that ONNX has dropped, but that old image models start with.
+Value image_scaler(Context& c) {
+  const Value x = c.input_of_rank(0, 4);
+  require(is_float(x->type), "expected float values, not {}", x->type);
+  const auto biases = c.get<Reals>("bias", {0});
+  const Value bias = c.b.constant(Tensor::of_reals(x->type, {std::ssize(biases)}, biases));
+  return scale_channels(c.b, x, c.b.map({}, typed(c.real("scale"), x->type)), bias);
+}
+
 Value normalize(Context& c) {
   return c.b.normalize(c.input(0), {How::Length, c.axis(c.input(0)->rank()), c.real("epsilon")});
 }
@@ -133,6 +142,8 @@ void add_normalizations(OperatorTable& table) {
   table.add("MeanVarianceNormalization", mean_variance_normalization);
   table.add("LpNormalization", lp_normalization);
   table.add("LRN", local_response_normalization);
+  table.add("ImageScaler", image_scaler).schema =
+      make_schema("input", 1, {{"scale", by_default(1.0)}, {"bias", optional(Kind::Reals)}});
   table.add("Normalize", normalize).schema =
       make_schema("x", 1, {{"axis", by_default(-1)}, {"epsilon", by_default(1e-12)}});
 }

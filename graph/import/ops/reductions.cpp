@@ -39,7 +39,11 @@ Expr square(const Expr& x) { return x * x; }
 Value mean(const Reduction& r) {
   Dim count = 1;
   for (const size_t axis : r.axes) count *= r.x->shape[axis];
-  return r.apply(r.combine(Op::Add, r.x), [&](const Expr& sum) { return sum / count; });
+  // The mean of integers fits their type, though their sum may not.
+  DType wide = r.x->type;
+  if (is_integer(wide)) wide = is_signed_integer(wide) ? DType::Int64 : DType::Uint64;
+  const Value total = r.sum([&](const Expr& x) { return cast(x, wide); });
+  return r.apply(total, [&](const Expr& sum) { return cast(sum / count, r.x->type); });
 }
 
 Value log_sum_exp(const Reduction& r) {

@@ -113,6 +113,13 @@ void add_sequences(OperatorTable& table) {
   table.add("SequenceConstruct", [](Context& c) { return as_sequence(c.inputs(), c.items()[0].half); });
   table.add("SequenceLength",
             [](Context& c) { return c.b.from_elements({}, DType::Int64, {sequence_input(c).size()}); });
+  // An optional that a node makes from a value always holds it.
+  table.add("Optional", [](Context& c) {
+    require(c.has_input(0), "an empty optional is not supported");
+    return c.items();
+  });
+  table.add("OptionalGetElement", [](Context& c) { return c.items(); });
+  table.add("OptionalHasElement", [](Context& c) { return c.b.map({}, typed(c.has_input(0) ? 1 : 0, DType::Bool)); });
   table.add("SequenceAt", sequence_at);
   table.add("SequenceInsert", sequence_insert);
   table.add("SequenceErase", sequence_erase);
