@@ -52,7 +52,7 @@ Json convert_model(ModelFile file, const Options& options, const Progress& progr
   }
 
   progress.show("Optimising");
-  const WeightFormat original = model.has_half_weights ? WeightFormat::Float16 : WeightFormat::Float32;
+  const WeightFormat original = model.has_half_weights ? WeightFormat::Float16WhereExact : WeightFormat::Float32;
   const WeightFormat weights = options.weights.value_or(original);
   Graph graph = optimize(std::move(model.graph), weights);
   if (verifier && weights != original && weights != WeightFormat::Float32) verifier->allow_for_rounded_weights(graph);

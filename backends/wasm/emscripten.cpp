@@ -18,12 +18,20 @@ struct Variant {
 Words compiler_flags(int64_t largest_frame) {
   const Words language{"-std=c++20", "-O2", "-fno-exceptions", "-fno-rtti", "-fno-strict-aliasing", "-fno-math-errno"};
   const Words features{"-msimd128", "-mbulk-memory", "-mnontrapping-fptoint"};
-  // Integers wrap, as in the reference evaluator. No sum is fused unasked, so the plain build has the same bits everywhere.
+  // Integers wrap, as in the reference evaluator. No sum is fused unasked, so the plain build has the same bits
+  // everywhere.
   const Words arithmetic{"-fwrapv", "-ffp-contract=off"};
   // The loops are to stay as written. These optimisations assume a real processor's registers, and get in the way of
   // the engine's own; the last would turn short copies into calls.
-  const Words loops{"-fno-unroll-loops", "-fno-vectorize", "-fno-slp-vectorize", "-mllvm", "-disable-lsr", "-mllvm",
-                    "-enable-load-in-loop-pre=false", "-mllvm", "-disable-loop-idiom-all"};
+  const Words loops{"-fno-unroll-loops",
+                    "-fno-vectorize",
+                    "-fno-slp-vectorize",
+                    "-mllvm",
+                    "-disable-lsr",
+                    "-mllvm",
+                    "-enable-load-in-loop-pre=false",
+                    "-mllvm",
+                    "-disable-loop-idiom-all"};
   const Words stack{fmt::format("-Wframe-larger-than={}", largest_frame), "-Werror=frame-larger-than"};
   return joined({language, features, arithmetic, loops, stack});
 }
@@ -91,7 +99,8 @@ std::map<std::string, std::string> build_modules(const ModuleSource& source, con
   std::vector<Command> links;
   for (const Variant& variant : variants) {
     const std::string object = folder / (variant.name + ".o");
-    Words compile = joined<std::string>({{"-c", folder / "model.cpp", "-o", object}, compiler_flags(source.largest_frame)});
+    Words compile =
+        joined<std::string>({{"-c", folder / "model.cpp", "-o", object}, compiler_flags(source.largest_frame)});
     if (variant.relaxed) compile.emplace_back("-mrelaxed-simd");
     if (variant.threads) compile.emplace_back("-matomics");
     if (source.uses_eigen) compile.insert(compile.end(), {"-msse4.1", "-isystem", options.eigen});

@@ -152,6 +152,11 @@ std::string FormulaWriter::spell_scalar(const Expr& expr) {
 std::string FormulaWriter::spell_vector(const Expr& expr) {
   if (expr->op == Op::Coordinate && varies(expr)) return "lane_positions(column, count)";
   if (has_scalar_form(expr) && !varies(expr) && expr->op != Op::Load) return fmt::format("splat({})", scalar(expr));
+  if (expr->op == Op::Size && expr->type == DType::Int64) {
+    // A slot holds the low half of a size. Arithmetic on sizes can need the high half too.
+    const Dim high = floor_div(expr->size, int64_t{1} << 32);
+    return fmt::format("splat(wide_size({}, {}))", buffers_.size(high), buffers_.size(expr->size));
+  }
   if (expr->op == Op::Size) {
     return fmt::format("splat<{}>({}{})", lane_type(expr->type), expr->type == DType::Bool ? "-" : "",
                        buffers_.size(expr->size));

@@ -136,7 +136,7 @@ Values lower_matmul(Builder& b, const Node& node, KernelSet kernels) {
 }
 
 Values fuse_attention(Rewriter& b, const Node& node) {
-  constexpr int64_t kKeyChunk = 256;  // As in templates/wasm/lib/attention.hpp.
+  constexpr int64_t kKeyChunk = 256;
   if (node.as<MatMul>() == nullptr || node.operands[0]->type != DType::Float32) return {};
   const Value weights = node.operands[0];
   const Value v = node.operands[1];
@@ -161,6 +161,7 @@ Values fuse_attention(Rewriter& b, const Node& node) {
   b.absorb(*scores->product);
   const Sizes sizes{{"queries", queries},
                     {"keys", k->shape.back()},
+                    {"key_chunk", kKeyChunk},
                     {"depth", depth},
                     {"operations", operation_count(node) + operation_count(*scores->product)},
                     {"scratch", (depth + kKeyChunk + columns * 2 + 8) * tile.rows * 4},

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "graph/build/tensor_ops.hpp"
 #include "graph/eval/evaluate.hpp"
 #include "graph/ir/error.hpp"
 #include "graph/ir/interned.hpp"
@@ -105,14 +106,6 @@ std::vector<Expr> symbolic_elements(const Node& node, const TensorType& result) 
   return std::ranges::all_of(elements, is_simple) ? elements : std::vector<Expr>{};
 }
 
-/// The operand, if a Map only copies it in order.
-Value copied_in_order(const Expr& body, const Shape& shape) {
-  if (body->op != Op::Load || body->source->size() != product(shape)) return nullptr;
-  const auto read = as_affine(flat_position(body->operands, body->source->shape), shape.size());
-  const auto written = as_affine(flat_position(coordinates(shape), shape), shape.size());
-  return read && written && read->offset == 0 && read->steps == written->steps ? body->source : nullptr;
-}
-
 size_t hash_of(const Tensor& tensor) {
   size_t seed = static_cast<size_t>(tensor.type());
   for (const int64_t dim : tensor.dims()) seed = hash_combine(seed, dim);
@@ -188,8 +181,8 @@ Value Builder::without_node(const Node& node, const TensorType& result) {
     if (x->shape == result.shape) return x;
     if (const Node* earlier = produced_by<Reshape>(x)) return reshape(earlier->operands[0], result.shape);
   }
-  if (node.as<Map>() != nullptr) {
-    if (const Value x = copied_in_order(node.formula, result.shape)) return reshape(x, result.shape);
+  if (node.as<Map>() != nullptr && node.formula->op == Op::Load && reads_same_position(node.formula, result.shape)) {
+    return reshape(node.formula->source, result.shape);
   }
   if (is_fixed(node, {result})) return nullptr;
   const std::vector<Expr> elements = symbolic_elements(node, result);

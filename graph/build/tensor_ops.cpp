@@ -29,6 +29,13 @@ void confine(Tap& tap, Expr position, const Dim& lowest, const Dim& highest, con
 
 }  // namespace
 
+bool reads_same_position(const Expr& load, const Shape& shape) {
+  if (load->source->size() != product(shape)) return false;
+  const auto read = as_affine(flat_position(load->operands, load->source->shape), shape.size());
+  const auto own = as_affine(flat_position(coordinates(shape), shape), shape.size());
+  return read && own && read->offset == 0 && read->steps == own->steps;
+}
+
 Shape broadcast_shapes(Builder& b, const Shape& first, const Shape& second) {
   if (first.size() < second.size()) return broadcast_shapes(b, second, first);
   Shape shape = first;

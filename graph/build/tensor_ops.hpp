@@ -14,6 +14,9 @@ using Exprs = std::vector<Expr>;
 /// The element of `x` at the position being computed, in a Map of the same shape.
 inline Expr element_of(Value x) { return load(x, coordinates(x->shape)); }
 
+/// Whether a Map of this shape reads, with `load`, the element at its own row-major position.
+bool reads_same_position(const Expr& load, const Shape& shape);
+
 /// NumPy's broadcasting, with a guard for what can't be proved.
 Shape broadcast_shapes(Builder& b, const Shape& first, const Shape& second);
 /// The element of `x` at the position being computed, in a Map of a shape that `x` broadcasts to.

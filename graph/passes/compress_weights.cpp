@@ -17,14 +17,22 @@ bool is_candidate(Value x) {
   return x->constant && x->type == DType::Float32 && x->constant->size() >= kFewestElements;
 }
 
-Value as_half(Builder& b, Value x) {
+bool is_exact_in_half(Value x) {
+  const auto survives = [](float value) { return from_half_bits(to_half_bits(value)) == value; };
+  return std::ranges::all_of(x->constant->data<float>(), survives);
+}
+
+bool suits_half(Value x) {
   const auto values = x->constant->data<float>();
   float largest = 0;
   for (const float value : values) largest = std::isfinite(value) ? std::max(largest, std::abs(value)) : largest;
   // float16 has its full precision between 2^-14 and 65504.
-  if (largest > 65504 || (largest > 0 && largest < 0x1p-10F)) return x;
+  return largest <= 65504 && (largest == 0 || largest >= 0x1p-10F);
+}
+
+Value as_half(Builder& b, Value x) {
   const Tensor bits(DType::Uint16, x->constant->dims());
-  std::ranges::transform(values, bits.data<uint16_t>().begin(), to_half_bits);
+  std::ranges::transform(x->constant->data<float>(), bits.data<uint16_t>().begin(), to_half_bits);
   return b.map(x->shape, unary(Op::FromHalfBits, element_of(b.constant(bits))));
 }
 
@@ -66,9 +74,10 @@ Values compress(Rewriter& b, const Node& node, WeightFormat format) {
   if (std::ranges::none_of(node.inputs, is_candidate) || node.outputs.empty()) return {};
   const auto compressed = [&](Value x) {
     if (!is_candidate(x)) return x;
+    if (format == WeightFormat::Float16WhereExact) return is_exact_in_half(x) ? as_half(b, x) : x;
     if (format == WeightFormat::Float16) {
       // What a Map reads beside an activation may be coordinates or sampling weights, which need their precision.
-      return channel_axis(node, x) || node.as<Conv>() != nullptr ? as_half(b, x) : x;
+      return (channel_axis(node, x) || node.as<Conv>() != nullptr) && suits_half(x) ? as_half(b, x) : x;
     }
     const auto axis = channel_axis(node, x);
     return axis ? as_int8(b, x, *axis) : x;

@@ -2,13 +2,6 @@
 
 namespace netkiln {
 
-bool reads_same_position(const Expr& load, const Shape& shape) {
-  if (load->source->size() != product(shape)) return false;
-  const auto read = as_affine(flat_position(load->operands, load->source->shape), shape.size());
-  const auto own = as_affine(flat_position(coordinates(shape), shape), shape.size());
-  return read && own && read->offset == 0 && read->steps == own->steps;
-}
-
 Expr without_clamps(Expr position) {
   while ((position->op == Op::Min || position->op == Op::Max) && as_dim(position->operands[1])) {
     position = Expr(position->operands[0]);

@@ -6,9 +6,6 @@
 
 namespace netkiln {
 
-/// Whether a Map of this shape reads, with `load`, the element at its own row-major position.
-bool reads_same_position(const Expr& load, const Shape& shape);
-
 /// The position that padding clamps: `position` without its outer minima and maxima against sizes.
 Expr without_clamps(Expr position);
 

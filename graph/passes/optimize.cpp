@@ -12,6 +12,8 @@ Graph optimize(Graph graph, WeightFormat weights) {
     graph = fuse_maps(graph, MapFusion::SamePosition);
   }
   graph = fuse_epilogues(graph);
+  // Before scales are folded in, after which no weight is a float16 any more. They are then folded in at load.
+  if (weights == WeightFormat::Float16WhereExact) graph = compress_weights(graph, weights);
   graph = fold_scales(graph);
   graph = merge_products(graph);
   graph = fuse_maps(graph, MapFusion::Any);

@@ -7,7 +7,12 @@
 
 namespace netkiln {
 
-enum class WeightFormat : uint8_t { Float32, Float16, Int8 };
+enum class WeightFormat : uint8_t {
+  Float32,
+  Float16,
+  Int8,
+  Float16WhereExact,  ///< For a model whose file has float16 weights. Those that it keeps in float32 stay so.
+};
 
 /// Runs all passes, in order. Back ends start from its result.
 Graph optimize(Graph graph, WeightFormat weights = WeightFormat::Float32);
@@ -43,7 +48,8 @@ Graph fold_scales(const Graph& graph);
 /// x * Q, x * K and x * V  become slices of one product  x * [Q K V].
 Graph merge_products(const Graph& graph);
 
-/// Replaces large float32 constants by smaller ones, and a Map that expands them at load. This one changes results.
+/// Replaces large float32 constants by smaller ones, and a Map that expands them at load. Rounding them changes
+/// results.
 Graph compress_weights(const Graph& graph, WeightFormat format);
 
 }  // namespace netkiln

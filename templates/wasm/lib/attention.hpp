@@ -8,18 +8,16 @@
 
 namespace nk {
 
-inline constexpr Fixed<256> kKeyChunk;
-
 /// q is [heads, queries, depth], k [heads, depth, keys] and v [heads, keys, columns]. A tile is a strip of one head's
 /// queries. `score(values, row, first, last)` changes the products of one query with keys `first` to `last` in place.
 template <class Tile>
 NK_INLINE void attention(const float* q, const float* k, const float* v, const auto& out, auto queries, auto keys,
-                         auto depth, auto score, int begin, int end) {
+                         auto depth, auto chunk, auto score, int begin, int end) {
   constexpr int kRows = Tile::kRows;
   constexpr decltype(out.columns) kColumns;
   constexpr Fixed<round_up(kColumns, 4)> kWidth;
   float strip[kRows * depth + 4];
-  float scores[kRows * kKeyChunk];
+  float scores[kRows * chunk];
   floats chunk_sums[kRows * kWidth / 4];
   floats sums[kRows * kWidth / 4];
 
@@ -36,20 +34,20 @@ NK_INLINE void attention(const float* q, const float* k, const float* v, const a
     }
     for (floats& sum : sums) sum = floats{};
 
-    for (int key = 0; key < keys; key += kKeyChunk) {
-      const int length = min(kKeyChunk, keys - key);
+    for (int key = 0; key < keys; key += chunk) {
+      const int length = min(chunk, keys - key);
       float rescale[kRows];
       multiply_strip<Tile>(strip, depth, plain_panels<Tile>(k + head * depth * keys + key, keys), depth,
-                           scratch_output(scores, kKeyChunk), 0, 0, kRows, 0, round_up(length, Tile::kColumns));
+                           scratch_output(scores, chunk), 0, 0, kRows, 0, round_up(length, Tile::kColumns));
       for (int r = 0; r < count; ++r) {
-        float* line = scores + r * kKeyChunk;
+        float* line = scores + r * chunk;
         score(line, row + r, key, key + length);
         const float peak = at_least(splat(peaks[r]), splat(peak_of(line, length)))[0];
         rescale[r] = exp_of_negative(splat(peaks[r] - peak))[0];
         totals[r] = totals[r] * rescale[r] + exponentiate(line, line, length, peak);
         peaks[r] = peak;
       }
-      multiply_strip<Tile>(scores, kKeyChunk, plain_panels<Tile>(v + (head * keys + key) * kColumns, kColumns), length,
+      multiply_strip<Tile>(scores, chunk, plain_panels<Tile>(v + (head * keys + key) * kColumns, kColumns), length,
                            scratch_output(reinterpret_cast<float*>(chunk_sums), kWidth), 0, 0, kRows, 0, kWidth);
       for (int at = 0; at < count * kWidth / 4; ++at)
         sums[at] = madd(sums[at], splat(rescale[at / (kWidth / 4)]), chunk_sums[at]);

@@ -31,6 +31,8 @@ constexpr int max(int a, int b) { return a < b ? b : a; }
 constexpr int ceil_div(int a, int b) { return (a + b - 1) / b; }
 constexpr int round_up(int a, int b) { return ceil_div(a, b) * b; }
 
+constexpr int64_t wide_size(int high, int low) { return high * 0x100000000LL + static_cast<uint32_t>(low); }
+
 /// Takes the fastest-changing part off a tile's number.
 NK_INLINE int take(int& number, int count) {
   const unsigned whole = number;

@@ -178,6 +178,20 @@ TEST(CompressWeights, ShrinksLargeMatricesAndNothingElse) {
   EXPECT_EQ(stored_bytes(WeightFormat::Int8, 2e-2), 64 * 32 + 32 * 4 + 32 * 4);
 }
 
+TEST(CompressWeights, KeepsAMixedPrecisionModelAsItIs) {
+  Sketch b;
+  const Value x = b.feed({2, 64});
+  const Value half = b.constant(b.weights({64, 32})->constant->converted(DType::Float16));
+  const Value scaled = b.both(Op::Mul, b.matmul(x, half), b.weights({32}));
+  const Graph graph = optimize(b.with_outputs({scaled, b.times_weights(x, 48)}), WeightFormat::Float16WhereExact);
+  std::vector<std::pair<DType, Dim>> matrices;
+  for (const auto& value : graph.values) {
+    if (value->constant && value->rank() == 2) matrices.emplace_back(value->type, value->shape[1]);
+  }
+  EXPECT_THAT(matrices,
+              testing::UnorderedElementsAre(std::pair(DType::Uint16, Dim(32)), std::pair(DType::Float32, Dim(48))));
+}
+
 TEST(Optimize, MakesOneStepOfEachLayer) {
   Sketch b;
   Value x = b.feed({n, 2, 9, 9});
