@@ -127,7 +127,11 @@ Value pad(Context& c) {
   for (size_t axis = 0; axis < x->rank(); ++axis) {
     before.push_back(axes.value_for(axis, sublist(pads, 0, count), 0));
     after.push_back(axes.value_for(axis, sublist(pads, count), 0));
-    shape.push_back(before[axis] + x->shape[axis] + after[axis]);
+    const Dim padded = before[axis] + x->shape[axis] + after[axis];
+    const bool is_open = !before[axis].is_constant() || !after[axis].is_constant();
+    if (is_open) c.b.guard(is_at_most(0, padded), fmt::format("the pads remove more than all of axis {}", axis));
+    // With pads and axes from data, the sum has many terms. As a maximum it is one, and products of sizes stay small.
+    shape.push_back(is_open ? max(padded, 0) : padded);
   }
   const std::string mode = c.choice("mode", {"constant", "reflect", "edge", "wrap"});
   if (mode == "constant") {
