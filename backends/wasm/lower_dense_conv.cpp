@@ -16,8 +16,8 @@ Candidate gathered(const DenseConv& conv) {
   const Dim pixels = product(conv.node.output()->shape, 0, conv.x->rank() - 1);
   const TileShape tile = choose_tile(conv.x->type, pixels, conv.filters, conv.depth);
   const int64_t columns = block_columns(tile, conv.filters, conv.depth * element);
-  const auto per_window =
-      static_cast<double>(whole_blocks(conv.filters, columns) * (conv.depth / 3 + 6 * conv.g.y.kernel + 20));
+  const int64_t gathering = conv.depth / 3 + 6 * conv.g.y.kernel + 20;
+  const auto per_window = static_cast<double>(whole_blocks(conv.filters, columns) * gathering);
   const auto emit = [=](Builder& b) {
     const Sizes sizes{{"pixels", pixels},
                       {"channels", conv.channels * conv.groups},
