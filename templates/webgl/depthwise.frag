@@ -11,15 +11,18 @@ void main() {
   int quad = position - line * u.pitch;
   ivec4 rows = min(line * 4 + LANES, u.rows - 1);
 
-  Windows windows = windows_of(rows);
-  Tile sum = empty_tile();
+  place_windows(rows);
   for (int down = 0; down < KERNEL_Y; ++down) {
     for (int across = 0; across < KERNEL_X; ++across) {
       ivec4 from;
-      ivec4 inside = find_tap(windows, down, across, from);
+      ivec4 inside = find_tap(down, across, from);
       a_quad w = b(down * KERNEL_X + across, quad);
-      add_where(inside, sum, Tile(a(from.x, quad) * w, a(from.y, quad) * w, a(from.z, quad) * w, a(from.w, quad) * w));
+      part0 = a(from.x, quad) * w;
+      part1 = a(from.y, quad) * w;
+      part2 = a(from.z, quad) * w;
+      part3 = a(from.w, quad) * w;
+      add_part_where(inside);
     }
   }
-  store(sum, rows, quad);
+  store(rows, quad);
 }

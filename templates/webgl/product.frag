@@ -4,12 +4,12 @@
 
 // {{kernel}}: one quad of four rows of a MatMul or Conv, which takes 8 fetches for every 64 multiply-adds.
 
-// Four rows of a, from quad `first` on, times a column of quads of the matrix that starts at row `top` of b.
-Tile multiply(ivec4 rows, int first, int top, int quad) {
+// Makes the part: four rows of a, from quad `first` on, times a column of quads of b from row `top` on.
+void multiply(ivec4 rows, int first, int top, int quad) {
   ivec2 a0 = a_row(rows.x), a1 = a_row(rows.y), a2 = a_row(rows.z), a3 = a_row(rows.w);
   ivec2 b0 = b_row(top), b1 = b_row(top + 1), b2 = b_row(top + 2), b3 = b_row(top + 3);
   int four_rows = b_row(4).x;
-  Tile sum = empty_tile();
+  part0 = part1 = part2 = part3 = a_quad(0);
   for (int left = u.depth; left > 0; left -= 4) {
     a_quad w0 = b_at(b0, quad), w1 = b_at(b1, quad), w2 = b_at(b2, quad), w3 = b_at(b3, quad);
     if (RAGGED != 0) {
@@ -19,14 +19,13 @@ Tile multiply(ivec4 rows, int first, int top, int quad) {
       if (left < 4) w3 = a_quad(0);
     }
     a_quad x0 = a_at(a0, first), x1 = a_at(a1, first), x2 = a_at(a2, first), x3 = a_at(a3, first);
-    sum.r0 += x0.x * w0 + x0.y * w1 + x0.z * w2 + x0.w * w3;
-    sum.r1 += x1.x * w0 + x1.y * w1 + x1.z * w2 + x1.w * w3;
-    sum.r2 += x2.x * w0 + x2.y * w1 + x2.z * w2 + x2.w * w3;
-    sum.r3 += x3.x * w0 + x3.y * w1 + x3.z * w2 + x3.w * w3;
+    part0 += x0.x * w0 + x0.y * w1 + x0.z * w2 + x0.w * w3;
+    part1 += x1.x * w0 + x1.y * w1 + x1.z * w2 + x1.w * w3;
+    part2 += x2.x * w0 + x2.y * w1 + x2.z * w2 + x2.w * w3;
+    part3 += x3.x * w0 + x3.y * w1 + x3.z * w2 + x3.w * w3;
     first += 1;
     quad += four_rows;
   }
-  return sum;
 }
 
 void main() {
@@ -37,22 +36,24 @@ void main() {
   ivec4 rows = min(line * 4 + LANES, u.rows - 1);
   int first = quad / u.group_pitch * (u.depth >> 2);
 
-  Tile sum = empty_tile();
   if (WINDOWED != 0) {
-    Windows windows = windows_of(rows);
+    place_windows(rows);
     for (int tap = 0; tap < KERNEL_Y * KERNEL_X; ++tap) {
       ivec4 sources;
-      ivec4 inside = find_tap(windows, tap / KERNEL_X, tap % KERNEL_X, sources);
-      add_where(inside, sum, multiply(sources, first, tap * u.depth, quad));
+      ivec4 inside = find_tap(tap / KERNEL_X, tap % KERNEL_X, sources);
+      multiply(sources, first, tap * u.depth, quad);
+      add_part_where(inside);
     }
   } else if (BATCHED != 0) {
     // The four rows seldom belong to more than one matrix.
     ivec4 batches = rows / u.batch_rows;
     for (int batch = batches.x; batch <= batches.w; ++batch) {
-      add_where(ivec4(equal(batches, ivec4(batch))), sum, multiply(rows, first, batch * u.depth, quad));
+      multiply(rows, first, batch * u.depth, quad);
+      add_part_where(ivec4(equal(batches, ivec4(batch))));
     }
   } else {
-    sum = multiply(rows, first, 0, quad);
+    multiply(rows, first, 0, quad);
+    add_part_where(ivec4(1));
   }
-  store(sum, rows, quad);
+  store(rows, quad);
 }
