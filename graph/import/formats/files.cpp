@@ -60,7 +60,7 @@ std::ifstream open_file(const std::filesystem::path& path, int64_t most_bytes) {
   const uintmax_t size = std::filesystem::file_size(path, error);
   require(!error, "cannot read {}: {}", path.string(), error.message());
   require(size <= static_cast<uintmax_t>(most_bytes), "{} has {} bytes, over the limit of {} MiB", path.string(), size,
-          (most_bytes + 1) >> 20);
+          (static_cast<uintmax_t>(most_bytes) + 1) >> 20);
   std::ifstream stream(path, std::ios::binary);
   if (!stream) refuse("cannot read {}: {}", path.string(), std::strerror(errno));
   return stream;
