@@ -18,8 +18,9 @@ export interface Rules {
 }
 
 const TURN_MS = 40;
-/** Lets the previous contestant's threads stop spinning. */
 const PAUSE_MS = 5;
+/** Lets the previous contestant's threads stop spinning. After a short pause they still take a core from the next. */
+const THREADED_PAUSE_MS = 150;
 
 class Lane {
   readonly label: string;
@@ -72,7 +73,7 @@ export async function race(
 
   async function inTurn(step: (lane: Lane) => Promise<unknown>): Promise<void> {
     for (const lane of lanes) {
-      await sleep(PAUSE_MS);
+      await sleep(lane.job.threads > 1 ? THREADED_PAUSE_MS : PAUSE_MS);
       await step(lane).catch(async (error: Error) => {
         result.failures[lane.label] = error.message.split('\n')[0].replace(/^page\.evaluate: (Error: )?/, '');
         lanes.delete(lane);
