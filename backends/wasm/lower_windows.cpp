@@ -33,9 +33,7 @@ Value restate_depthwise(Builder& b, const Node& node) {
   index.back() = index.back() / multiplier;
   const Value repeated = b.map(shape, cast(load(x, index), DType::Float32));
   const Expr sum = cast(argument(0, DType::Float32), product_type(x->type));
-  const Expr epilogue =
-      node.formula ? rewrite(node.formula, [&](const Expr& part) { return part->op == Op::Argument ? sum : part; })
-                   : sum;
+  const Expr epilogue = with_epilogue(node, sum);
   return b.add(conv, {repeated, cast(b, w, DType::Float32)}, epilogue,
                {{node.output()->type, node.output()->shape}})[0];
 }

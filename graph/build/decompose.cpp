@@ -7,11 +7,6 @@
 namespace netkiln {
 namespace {
 
-Expr with_epilogue(const Node& node, const Expr& result) {
-  if (!node.formula) return result;
-  return rewrite(node.formula, [&](const Expr& part) { return part->op == Op::Argument ? result : part; });
-}
-
 Index replaced(Index index, size_t axis, const Expr& position) {
   index[axis] = position;
   return index;
@@ -164,6 +159,11 @@ Value conv_as_product(Builder& b, const Node& node) {
   const Value right = move_axis(b, b.reshape(w, {taps * channels, conv.groups, filters}), 1, 0);
   const Value products = b.matmul(b.reshape(left, {conv.groups, product(pixels), taps * channels}), right);
   return apply_epilogue(b, node, b.reshape(move_axis(b, products, 0, 1), shape));
+}
+
+Expr with_epilogue(const Node& node, const Expr& result) {
+  if (!node.formula) return result;
+  return rewrite(node.formula, [&](const Expr& part) { return part->op == Op::Argument ? result : part; });
 }
 
 Value apply_epilogue(Builder& b, const Node& node, Value result) {

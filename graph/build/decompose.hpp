@@ -14,6 +14,9 @@ Value decompose(Builder& b, const Node& node);
 /// A Conv as im2col and MatMul.
 Value conv_as_product(Builder& b, const Node& node);
 
+/// The node's epilogue, applied to a formula for its bare result.
+Expr with_epilogue(const Node& node, const Expr& result);
+
 /// The node's epilogue, as a Map over its bare `result`.
 Value apply_epilogue(Builder& b, const Node& node, Value result);
 
