@@ -66,7 +66,9 @@ double TileShape::cycles(const Dim& product_rows, int64_t product_columns, int64
 TileShape choose_tile(DType type, const Dim& rows, int64_t columns, int64_t run) {
   const int64_t group = type == DType::Int16 ? 2 : 1;
   const bool suits_dots = type == DType::Float32 && columns < 4 && run % 4 == 0;
-  if (rows == 1) return suits_dots ? TileShape{1, columns, 4} : TileShape{1, columns <= 4 ? 1 : 2, group};
+  if (rows == 1 && suits_dots) return {1, columns, 4};
+  // The wider, the more multiply-adds share a load of the row's element.
+  if (rows == 1) return {1, columns <= 4 ? 1 : columns % 16 == 0 || columns > 128 ? 4 : 2, group};
 
   // V8 on x86-64 keeps about 14 vectors in registers, and an int16 product needs one of them for itself.
   std::vector<TileShape> tiles{{5, 2, group}, {4, 2, group}, {3, 3, group}, {2, 4, group}, {8, 1, group}};
@@ -188,6 +190,10 @@ Values lower_recurrent(Builder& b, const Node& node, KernelSet kernels) {
   std::vector<std::pair<std::string, Expr>> formulas;
   for (const Expr& next : recurrent.next) formulas.emplace_back("update", next);
   if (recurrent.gated_hidden) formulas.emplace_back("gated_hidden", recurrent.gated_hidden);
+  // See templates/wasm/lib/sweep.hpp. Fewer units' weights stay in the nearest caches anyway.
+  const bool may_sweep = batch.lowest() <= 1 && x->shape[0].highest() > 3;
+  const bool sweeps = may_sweep && !eigen && gated == 0 && units >= 64 && units % tile.columns() == 0;
+  const int64_t scratch_rows = tile.rows + (sweeps ? 2 : 0);
   const Sizes sizes{
       {"steps", x->shape[0]},
       {"batch", batch},
@@ -197,11 +203,11 @@ Values lower_recurrent(Builder& b, const Node& node, KernelSet kernels) {
       {"gated", gated},
       {"states", recurrent.next.size()},
       {"reverse", recurrent.reverse},
-      {"scratch", (gates + gated + 1) * units * tile.rows * bytes_of(x->type) + (eigen ? kEigenScratch : 0)},
+      {"scratch", (gates + gated + 1) * units * scratch_rows * bytes_of(x->type) + (eigen ? kEigenScratch : 0)},
       {"tiles", ceil_div(batch, tile.rows)}};
   return call(b, node, eigen ? "eigen_recurrent" : "recurrent",
               {x, weights, gated != 0 ? matrix(gates, 1) : weights, node.operands[2], node.operands[3]},
-              eigen ? sizes : joined({tile.sizes(), sizes}), formulas);
+              eigen ? sizes : joined({tile.sizes(), sizes, Sizes{{"sweeps", sweeps}}}), formulas);
 }
 
 }  // namespace netkiln::wasm

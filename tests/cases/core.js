@@ -116,6 +116,8 @@ export default [
   lstm('reversed, without a bias', [4, 1, 3], 5, { direction: 'reverse', bias: false, outputs: ['y'] }),
   lstm('both ways, with states, any length and batch', [[3, 1, 6], [2, 5, 1], 5], 7, { direction: 'bidirectional', states: true }),
   lstm('with hard-sigmoid gates, last step only', [7, 2, 6], 13, { hard: true, outputs: ['', 'h'] }),
+  lstm('of one sequence, wide enough to sweep', [5, 1, 3], 80, { direction: 'bidirectional', states: true }),
+  lstm('that sweeps only where a sequence is alone', [[4, 7, 3, 5], [1, 6, 1, 2], 3], 64, { states: true }),
 
   maxPool('1-D', [2, 5, 13], { kernel_shape: [3], strides: [2], pads: [2, 1] }),
   maxPool('1-D with indices', [2, 3, 11], { kernel_shape: [2], dilations: [3], indices: true }),

@@ -2,7 +2,7 @@
 
 // One direction of an LSTM, GRU or RNN. See Recurrent in graph/ir/primitives.hpp.
 
-#include "tile.hpp"
+#include "sweep.hpp"
 
 namespace nk {
 
@@ -26,6 +26,8 @@ struct Cell {
 template <class Tile>
 struct PackedProduct {
   static constexpr int kRows = Tile::kRows;
+  template <int Units, int Gates>
+  using Sweep = nk::Sweep<Tile, Units, Gates>;
 
   static NK_INLINE void multiply(const float* h, auto rows, auto units, const float* weights, auto columns,
                                  float* products, auto pitch, int step) {
@@ -42,8 +44,9 @@ struct PackedProduct {
 };
 
 /// A tile is Product::kRows sequences, from the first step to the last. The first `gates` products multiply the hidden
-/// state by `weights`. With `gated`, one more multiplies `gated_hidden(cell)` by `gated_weights`.
-template <class Product, class T>
+/// state by `weights`. With `gated`, one more multiplies `gated_hidden(cell)` by `gated_weights`. With `Sweeps`,
+/// a sequence that is alone in its tile takes the way of sweep.hpp.
+template <class Product, bool Sweeps = false, class T>
 NK_INLINE void recurrent(const T* x, const T* weights, const T* gated_weights, const T* initial, const T* parameters,
                          T* y, T* states, auto steps, auto batch, auto units, auto inputs, auto gates, auto gated,
                          auto state_count, auto reverse, auto gated_hidden, auto update, int begin, int end) {
@@ -57,25 +60,41 @@ NK_INLINE void recurrent(const T* x, const T* weights, const T* gated_weights, c
     for (int s = 0; s < state_count; ++s) {
       copy_bytes(hidden + s * batch * units, initial + (s * batch + first) * units, rows * units * sizeof(T));
     }
-    const auto each_cell = [&](int t, auto visit) NK_SEPARATE {
+    const auto each_cell = [&](int t, int first_unit, int end_unit, auto visit) NK_SEPARATE {
       for (int r = 0; r < rows; ++r) {
-        for (int unit = 0; unit < units; unit += 4) {
+        for (int unit = first_unit; unit < end_unit; unit += 4) {
           visit(Cell<T>{x + (t * batch + first + r) * inputs * units + unit, products + r * kPitch + unit,
                         hidden + r * units + unit, parameters + unit, units, batch * units, lanes_below(units, unit)},
                 r * units + unit);
         }
       }
     };
-    for (int step = 0; step < steps; ++step) {
-      const int t = reverse ? steps - 1 - step : step;
+    const auto update_cell = [&](Cell<T> cell, int) { update(cell); };
+    const auto each_step = [&](auto advance) {
+      for (int step = 0; step < steps; ++step) {
+        const int t = reverse ? steps - 1 - step : step;
+        advance(step, t);
+        copy_bytes(y + (t * batch + first) * units, hidden, rows * units * sizeof(T));
+      }
+    };
+    if constexpr (Sweeps) {
+      // Starting a sweep costs as much as a step.
+      if (rows == 1 && steps > 3) {
+        typename Product::template Sweep<units, gates> sweep(weights, hidden, products);
+        each_step([&](int step, int t) {
+          sweep.step(step % 2 == 0, [&](int from, int to) { each_cell(t, from, to, update_cell); });
+        });
+        continue;
+      }
+    }
+    each_step([&](int step, int t) {
       Product::multiply(hidden, rows, units, weights, times(gates, units), products, kPitch, step);
       if constexpr (gated != 0) {
-        each_cell(t, [&](Cell<T> cell, int at) { store(gated_rows + at, gated_hidden(cell), cell.count); });
+        each_cell(t, 0, units, [&](Cell<T> cell, int at) { store(gated_rows + at, gated_hidden(cell), cell.count); });
         Product::multiply(gated_rows, rows, units, gated_weights, units, products + gates * units, kPitch, step);
       }
-      each_cell(t, [&](Cell<T> cell, int) { update(cell); });
-      copy_bytes(y + (t * batch + first) * units, hidden, rows * units * sizeof(T));
-    }
+      each_cell(t, 0, units, update_cell);
+    });
   }
 }
 

@@ -21,7 +21,9 @@ struct Tile {
   static constexpr int kGroup = Group;
   static constexpr int kColumns = Group == 4 ? Vectors : 4 * Vectors;
   static constexpr int kStep = kColumns * Group;  ///< Elements of a packed panel that one step takes.
-  using OneRow = Tile<T, 1, Vectors, Group>;
+  template <int Count>
+  using WithRows = Tile<T, Count, Vectors, Group>;
+  using OneRow = WithRows<1>;
 
   vec<Sum> sums[Rows][Vectors];
 
@@ -43,15 +45,16 @@ struct Tile {
   /// Adds the product over `depth`. `b_stride` is kStep for a packed panel, or the length of a plain matrix's rows.
   NK_INLINE void add_product(const T* a, auto a_stride, const T* b, auto b_stride, int depth) {
     const T* const end = a + depth;
-    if constexpr (Rows == 1) {
-      // One row alone would wait for each sum, so keep several going, for neighbouring steps.
-      constexpr int kWays = ceil_div(8, Vectors);
-      Tile<T, kWays, Vectors, Group> ways;
+    // A small tile would wait for each sum, so keep several going, for neighbouring steps.
+    if constexpr (constexpr int kWays = 8 / (Rows * Vectors); kWays > 1) {
+      WithRows<kWays * Rows> ways;
       for (; end - a >= kWays * Group; a += kWays * Group, b += kWays * b_stride) {
-        each_register<kWays, Vectors>(
-            [&](int way, int v) { add(ways.sums[way][v], left(a + way * Group), right(b + way * b_stride, v)); });
+        each_register<kWays * Rows, Vectors>([&](int k, int v) {
+          const int way = k / Rows;
+          add(ways.sums[k][v], left(a + k % Rows * a_stride + way * Group), right(b + way * b_stride, v));
+        });
       }
-      each_register<kWays, Vectors>([&](int way, int v) { sums[0][v] += ways.sums[way][v]; });
+      each_register<kWays * Rows, Vectors>([&](int k, int v) { sums[k % Rows][v] += ways.sums[k][v]; });
     }
     // Unrolling this makes V8 hoist the loads and spill the sums.
     for (; a < end; a += Group, b += b_stride) {
