@@ -40,9 +40,12 @@ constexpr int64_t kThreads = 64;
 constexpr int64_t kSharedQuads = 16384 / gpu::kQuadBytes;
 
 /// A workgroup of 8 x 8 threads computes 32 rows of 8 quads, or twice as many of either. Larger tiles fetch less,
-/// but must leave enough workgroups to fill a GPU and must not be mostly padding.
+/// but must leave enough workgroups to fill a GPU and must not be mostly padding. Each shape is also one more pipeline
+/// to compile, which a product that a GPU does in microseconds never pays back.
 void tile_product(Call& call) {
   constexpr int64_t kEnoughWorkgroups = 48;
+  constexpr int64_t kEnoughOperations = 1 << 27;
+  const bool is_large = typical(size_named(call, "operations")) >= kEnoughOperations;
   const Dim rows = size_named(call, "batch_rows");
   const Dim pitch = size_named(call, "group_pitch");
   const Dim parts = size_named(call, "batches") * size_named(call, "groups");
@@ -51,10 +54,12 @@ void tile_product(Call& call) {
   };
   const auto pays = [&](int64_t tall, int64_t wide) {
     const int64_t workgroups = typical(count(tall, wide));
-    return workgroups >= kEnoughWorkgroups && workgroups * tall * wide * 8 <= typical(count(1, 1)) * 9;
+    return is_large && workgroups >= kEnoughWorkgroups && workgroups * tall * wide * 8 <= typical(count(1, 1)) * 9;
   };
   const int64_t wide = pays(1, 2) ? 2 : 1;
   const int64_t tall = pays(2, wide) ? 2 : 1;
+  // The template has no use for these, and they would tell equal pipelines apart.
+  std::erase_if(call.sizes, [](const auto& size) { return size.first == "BATCHED" || size.first == "RAGGED"; });
   call.sizes.insert(call.sizes.end(), {{"TALL", tall}, {"WIDE", wide}, {"count", count(tall, wide)}});
 }
 

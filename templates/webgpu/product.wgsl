@@ -3,29 +3,17 @@
 {{window}}
 
 // {{kernel}}: a MatMul or Conv. Each of 8 x 8 threads keeps TALL x WIDE tiles of sums in registers. The workgroup
-// goes through the depth, which for a Conv is all its taps' channels, 8 quads at a time: each thread brings one tile
-// of a and of b for each of its own into shared memory, from where 8 threads use it.
+// goes through the depth, which for a Conv is all its taps' channels, in slabs of two quads: each thread brings a quad
+// of a and of b for each of its tiles into shared memory, from where 8 threads use it.
+//
+// Thin slabs keep shared memory small. WebGPU clears it for every workgroup, and a software adapter compiles that
+// store by store.
 
-// By tile, step, row of the tile, and thread: neighbouring threads read neighbouring quads.
-var<workgroup> shared_a: array<a_quad, TALL * 256>;
-var<workgroup> shared_b: array<a_quad, WIDE * 256>;
+var<workgroup> shared_a: array<a_quad, TALL * 64>;  // By row, and then quad.
+var<workgroup> shared_b: array<a_quad, WIDE * 64>;  // By tile, row, and then quad.
 
-fn put_a(at: i32, tile: Tile) {
-  shared_a[at] = tile.r0;
-  shared_a[at + 8] = tile.r1;
-  shared_a[at + 16] = tile.r2;
-  shared_a[at + 24] = tile.r3;
-}
-
-fn put_b(at: i32, tile: Tile) {
-  shared_b[at] = tile.r0;
-  shared_b[at + 8] = tile.r1;
-  shared_b[at + 16] = tile.r2;
-  shared_b[at + 24] = tile.r3;
-}
-
-fn get_a(at: i32) -> Tile { return Tile(shared_a[at], shared_a[at + 8], shared_a[at + 16], shared_a[at + 24]); }
-fn get_b(at: i32) -> Tile { return Tile(shared_b[at], shared_b[at + 8], shared_b[at + 16], shared_b[at + 24]); }
+fn tile_of_a(at: i32) -> Tile { return Tile(shared_a[at], shared_a[at + 2], shared_a[at + 4], shared_a[at + 6]); }
+fn tile_of_b(at: i32) -> Tile { return Tile(shared_b[at], shared_b[at + 8], shared_b[at + 16], shared_b[at + 24]); }
 
 fn add_row(sum: a_quad, x: a_quad, w: Tile) -> a_quad { return sum + x.x * w.r0 + x.y * w.r1 + x.z * w.r2 + x.w * w.r3; }
 
@@ -33,91 +21,99 @@ fn add_product(sum: Tile, x: Tile, w: Tile) -> Tile {
   return Tile(add_row(sum.r0, x.r0, w), add_row(sum.r1, x.r1, w), add_row(sum.r2, x.r2, w), add_row(sum.r3, x.r3, w));
 }
 
-// A step's tap, and its quad among that tap's channels.
-fn split_step(step: i32) -> vec2i {
-  if (KERNEL_Y * KERNEL_X == 1) { return vec2i(0, step); }
-  let tap_quads = (u.depth + 3) >> 2u;
-  return vec2i(step / tap_quads, step % tap_quads);
+// A place in the depth.
+struct Step {
+  tap: i32,
+  quad: i32,
 }
 
-fn load_a(rows: vec4i, windows: Windows, step: i32, first: i32) -> Tile {
-  let at = split_step(step);
-  if (WINDOWED != 0) { return a_tile(find_tap(windows, at.x / KERNEL_X, at.x % KERNEL_X), first + at.y); }
-  return Tile(a(rows.x, first + step), a(rows.y, first + step), a(rows.z, first + step), a(rows.w, first + step));
+// Without dividing, which GPUs do slowly.
+fn after(step: Step) -> Step {
+  let ends_tap = (step.quad + 1) * 4 >= u.depth;
+  return Step(step.tap + i32(ends_tap), select(step.quad + 1, 0, ends_tap));
 }
 
-fn load_b(step: i32, batch: i32, quad: i32) -> Tile {
-  let at = split_step(step);
-  let row = (batch + at.x) * u.depth + at.y * 4;
-  var tile = Tile(b(row, quad), b(row + 1, quad), b(row + 2, quad), b(row + 3, quad));
-  if (RAGGED != 0) {
-    // The rows past the matrix meet a's zeros, but may hold NaN.
-    let left = u.depth - at.y * 4;
-    if (left < 2) { tile.r1 = a_quad(); }
-    if (left < 3) { tile.r2 = a_quad(); }
-    if (left < 4) { tile.r3 = a_quad(); }
-  }
-  return tile;
-}
-
-@compute @workgroup_size(8, 8)
-fn main(place: Place, @builtin(local_invocation_id) thread: vec3u) {
+@compute @workgroup_size(64)
+fn main(place: Place, @builtin(local_invocation_index) index: u32) {
   let workgroup = workgroup_of(place);
   if (workgroup >= u.count) { return; }
-  let across = i32(thread.x);
-  let down = i32(thread.y);
+  let thread = i32(index);
   let wide_count = (u.group_pitch + 8 * WIDE - 1) / (8 * WIDE);
   let tall_count = (u.batch_rows + 32 * TALL - 1) / (32 * TALL);
   let part = workgroup / (wide_count * tall_count);
   let batch = part / u.groups;
   let group = part % u.groups;
-  let row = batch * u.batch_rows + workgroup / wide_count % tall_count * 32 * TALL + down * 4;
-  let row_end = (batch + 1) * u.batch_rows;
-  let quad = group * u.group_pitch + workgroup % wide_count * 8 * WIDE + across;
-  let quad_end = (group + 1) * u.group_pitch;
+  let top = batch * u.batch_rows + workgroup / wide_count % tall_count * 32 * TALL;
+  let bottom = (batch + 1) * u.batch_rows;
+  let left = group * u.group_pitch + workgroup % wide_count * 8 * WIDE;
+  let right = (group + 1) * u.group_pitch;
 
-  let upper_rows = min(row + LANES, vec4i(row_end - 1));
-  let lower_rows = min(row + 32 + LANES, vec4i(row_end - 1));
-  let upper_windows = windows_of(upper_rows);
-  let lower_windows = windows_of(lower_rows);
-  let first = group * (u.depth >> 2u);
-  let steps = KERNEL_Y * KERNEL_X * ((u.depth + 3) >> 2u);
+  // What this thread brings: a slab's first step or its second, of two rows of a and two quads of a row of b.
+  let half = thread & 1;
+  let a_rows = min(top + (thread >> 1u) + vec4i(0, 32, 0, 0), vec4i(bottom - 1));
+  let windows = windows_of(a_rows);
+  let b_lane = thread >> 4u;
+  let b_column = (thread >> 1u) & 7;
+  var step = Step();
+  if (half != 0) { step = after(step); }
 
+  let down = thread >> 3u;
+  let across = thread & 7;
   var upper_left = Tile();
   var upper_right = Tile();
   var lower_left = Tile();
   var lower_right = Tile();
-  for (var start = 0; start < steps; start += 8) {
-    if (start + across < steps) {
-      put_a(across * 32 + down, load_a(upper_rows, upper_windows, start + across, first));
-      if (TALL > 1) { put_a(256 * (TALL - 1) + across * 32 + down, load_a(lower_rows, lower_windows, start + across, first)); }
-    }
-    if (start + down < steps) {
-      put_b(down * 32 + across, load_b(start + down, batch, quad));
-      if (WIDE > 1) { put_b(256 * (WIDE - 1) + down * 32 + across, load_b(start + down, batch, quad + 8)); }
-    }
-    workgroupBarrier();
-    for (var at = 0; at < min(steps - start, 8) * 32; at += 32) {
-      let upper = get_a(at + down);
-      let left = get_b(at + across);
-      let right = get_b(256 * (WIDE - 1) + at + across);
-      upper_left = add_product(upper_left, upper, left);
-      if (WIDE > 1) { upper_right = add_product(upper_right, upper, right); }
-      if (TALL > 1) {
-        let lower = get_a(256 * (TALL - 1) + at + down);
-        lower_left = add_product(lower_left, lower, left);
-        if (WIDE > 1) { lower_right = add_product(lower_right, lower, right); }
+  let slabs = (KERNEL_Y * KERNEL_X * ((u.depth + 3) >> 2u) + 1) >> 1u;
+  for (var slab = 0; slab <= slabs; slab++) {
+    // The next slab is on its way while this one is multiplied. Past the depth, where NaN may lie, it is zeros.
+    var next_a = array<a_quad, 2>();
+    var next_b = array<a_quad, 2>();
+    if (step.tap < KERNEL_Y * KERNEL_X && u.depth > 0) {
+      var rows = a_rows;
+      if (WINDOWED != 0) { rows = find_tap(windows, step.tap / KERNEL_X, step.tap % KERNEL_X); }
+      let quad = group * (u.depth >> 2u) + step.quad;
+      next_a[0] = a_or_zero(rows.x, quad);
+      if (TALL > 1) { next_a[1] = a_or_zero(rows.y, quad); }
+      let channel = step.quad * 4 + b_lane;
+      if (channel < u.depth) {
+        let row = (batch + step.tap) * u.depth + channel;
+        next_b[0] = b(row, left + b_column);
+        if (WIDE > 1) { next_b[1] = b(row, left + b_column + 8); }
       }
     }
+    step = after(after(step));
+
+    for (var k = 0; k < 2 && slab > 0; k++) {
+      let a_upper = tile_of_a(down * 8 + k);
+      let b_left = tile_of_b(k * 32 + across);
+      let b_right = tile_of_b(64 * (WIDE - 1) + k * 32 + across);
+      upper_left = add_product(upper_left, a_upper, b_left);
+      if (WIDE > 1) { upper_right = add_product(upper_right, a_upper, b_right); }
+      if (TALL > 1) {
+        let a_lower = tile_of_a(64 * (TALL - 1) + down * 8 + k);
+        lower_left = add_product(lower_left, a_lower, b_left);
+        if (WIDE > 1) { lower_right = add_product(lower_right, a_lower, b_right); }
+      }
+    }
+    if (slab == slabs) { break; }
+
+    workgroupBarrier();
+    let b_at = half * 32 + b_lane * 8 + b_column;
+    shared_a[thread] = next_a[0];
+    shared_b[b_at] = next_b[0];
+    if (TALL > 1) { shared_a[64 * (TALL - 1) + thread] = next_a[1]; }
+    if (WIDE > 1) { shared_b[64 * (WIDE - 1) + b_at] = next_b[1]; }
     workgroupBarrier();
   }
 
-  if (quad < quad_end) {
-    store(upper_left, row, row_end, quad);
-    if (TALL > 1) { store(lower_left, row + 32, row_end, quad); }
+  let row = top + down * 4;
+  let quad = left + across;
+  if (quad < right) {
+    store(upper_left, row, bottom, quad);
+    if (TALL > 1) { store(lower_left, row + 32, bottom, quad); }
   }
-  if (WIDE > 1 && quad + 8 < quad_end) {
-    store(upper_right, row, row_end, quad + 8);
-    if (TALL > 1) { store(lower_right, row + 32, row_end, quad + 8); }
+  if (WIDE > 1 && quad + 8 < right) {
+    store(upper_right, row, bottom, quad + 8);
+    if (TALL > 1) { store(lower_right, row + 32, bottom, quad + 8); }
   }
 }

@@ -161,10 +161,22 @@ function scatter(reduction) {
   return { name: `a long ScatterND, reduction ${reduction}`, graph: { nodes }, runs: [{ feeds, expected: { y } }] };
 }
 
+// Only large products get large tiles. Dynamic sizes count as large, which keeps these cases quick.
+const tiled = (tiles, item) => ({ ...item, tiles });
+const anyImages = (channels) => [[2, 1], channels, [9, 3], [11, 4]];
+function batches(name, rows, columns) {
+  const count = [2, 1];
+  const depth = [37, 8];
+  return loose(
+    single(name, 'MatMul', { inputs: { a: [count, rows, depth], b: [count, depth, columns] }, expect: batched }),
+  );
+}
+
 export default [
-  product('a product in tall tiles', [3135, 9], [9, 30]),
-  product('a product in wide tiles', [30, 37], [37, 3133]),
-  product('a product in tall and wide tiles', [510, 35], [35, 381]),
+  product('a product of many workgroups', [510, 35], [35, 381]),
+  tiled('2 x 1', batches('products in tall tiles', 253, 30)),
+  tiled('1 x 2', batches('products in wide tiles', 30, 189)),
+  tiled('2 x 2', batches('products in tall and wide tiles', [127, 3], 125)),
   product('a long product of one row', [1, 1100], [1100, 7]),
   product(
     'a product of any sizes',
@@ -185,7 +197,8 @@ export default [
   poisonedPadding(),
   reshapedProduct(),
   convolution('groups of whole quads', [2, 24, 5, 6], [36, 8, 3, 3], { group: 3, pads: [1, 0, 1, 2] }),
-  convolution('a convolution in tall tiles', [1, 3, 57, 58], [5, 3, 2, 3], {}),
+  tiled('2 x 1', convolution('a convolution in tall tiles', anyImages(3), [5, 3, 2, 3], {})),
+  tiled('2 x 2', convolution('groups in tall and wide tiles', anyImages(24), [120, 12, 3, 1], { group: 2 })),
   joined('in whole quads', 1, (k) => [3, 4 + 4 * (k % 2)]),
   joined('across quads', 1, (k) => [3, 1 + (k % 5)]),
   joined('by rows', 0, (k) => [1 + (k % 3), 5]),
