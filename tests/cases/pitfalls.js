@@ -163,6 +163,43 @@ export default [
     OLD,
   ),
   example('of large values does not overflow', 'Softmax', {}, [floats([1000, 1000, -1000])], floats([0.5, 0.5, 0])),
+  {
+    name: 'Softmax over one element leaves alone what lies after its rows',
+    graph: {
+      nodes: [
+        { op: 'Softmax', inputs: ['x'], outputs: ['y'] },
+        { op: 'Concat', inputs: ['x', 'after'], outputs: ['both'], attributes: { axis: 0 } },
+      ],
+    },
+    runs: [
+      {
+        feeds: { x: floats([[7]]), after: floats(['NaN', 'NaN', 'NaN'], [3, 1]) },
+        expected: { y: floats([[1]]), both: floats([7, 'NaN', 'NaN', 'NaN'], [4, 1]) },
+      },
+    ],
+  },
+  example(
+    'with Softplus does not overflow',
+    'LSTM',
+    { hidden_size: 1, activations: ['Sigmoid', 'Softplus', 'Softplus'] },
+    [floats([[[200]]]), known(floats([1, 1, 1, 1], [1, 4, 1])), known(floats([0, 0, 0, 0], [1, 4, 1]))],
+    floats([200], [1, 1, 1, 1]),
+  ),
+  example(
+    'of integers truncates once, at the end',
+    'ReduceLogSumExp',
+    { keepdims: 0 },
+    [of('int32', [-3, -4, -9, 5, 4, 4, 5, 5, 4], [3, 3]), list(1)],
+    of('int32', [-2, 5, 5]),
+    { refusedBy: { webgl: 'float64', webgpu: 'float64' } },
+  ),
+  example(
+    'fills a short one-sided spectrum with zeros, so its last bin counts twice',
+    'DFT',
+    { inverse: 1, onesided: 1 },
+    [floats([4, 0, 2, 0], [1, 2, 2]), known(longs(4))],
+    floats([2, 1, 0, 1], [1, 4, 1]),
+  ),
   example('saturates', 'Tanh', {}, [floats([-1e30, -100, 100, 1e30])], floats([-1, -1, 1, 1])),
   example('saturates', 'Sigmoid', {}, [floats([-1e30, -200, 200, 1e30])], floats([0, 0, 1, 1])),
   example('of a large value does not overflow', 'Softplus', {}, [floats([-200, 200])], floats([0, 200])),

@@ -40,13 +40,20 @@ NK_INLINE void softmax_of_short_rows(const float* input, float* output, bool log
     floats powers[Length];
     floats peak = splat(-__builtin_inff());
     floats sum{};
-    each_register<1, Length>(
-        [&](int, int k) { peak = at_least(peak, x[k] = load_strided(input + row * Length + k, Length, count)); });
-    each_register<1, Length>([&](int, int k) { sum += powers[k] = exp_of_negative(x[k] - peak); });
+    each_register<1, Length>([&](int, int k) {
+      x[k] = load_strided(input + row * Length + k, Length, count);
+      peak = at_least(peak, x[k]);
+    });
+    each_register<1, Length>([&](int, int k) {
+      powers[k] = exp_of_negative(x[k] - peak);
+      sum += powers[k];
+    });
     const floats factor = logarithm ? log(sum) : 1 / sum;
     each_register<1, Length>([&](int, int k) {
       const floats y = logarithm ? x[k] - peak - factor : powers[k] * factor;
-      each_register<1, 4>([&](int, int lane) { output[(row + min(lane, count - 1)) * Length + k] = y[lane]; });
+      each_register<1, 4>([&](int, int lane) {
+        if (lane < count) output[(row + lane) * Length + k] = y[lane];
+      });
     });
   }
 }

@@ -91,7 +91,7 @@ NK_INLINE vec<T> load(const T* from) {
   return lanes;
 }
 
-/// Lanes from `count` on repeat the last one.
+/// Lanes from `count` on hold anything.
 template <class T>
 NK_INLINE vec<T> load_strided(const T* from, int step, int count) {
   if (step == 1) return load(from);
