@@ -45,12 +45,12 @@ struct Progression {
   Dim step;
 };
 
-std::optional<Progression> as_progression(const Expr& position, uint64_t lane_bit) {
-  if (!depends_on(position, lane_bit)) return Progression{position, 0};
+std::optional<Progression> as_progression(const Expr& position, uint64_t varying) {
+  if (!depends_on(position, varying)) return Progression{position, 0};
   if (position->op == Op::Coordinate) return Progression{typed(0, DType::Int32), 1};
   if (position->op != Op::Add && position->op != Op::Sub && position->op != Op::Mul) return std::nullopt;
-  const auto left = as_progression(position->operands[0], lane_bit);
-  const auto right = left ? as_progression(position->operands[1], lane_bit) : std::nullopt;
+  const auto left = as_progression(position->operands[0], varying);
+  const auto right = left ? as_progression(position->operands[1], varying) : std::nullopt;
   if (!left || !right) return std::nullopt;
   const Expr start = binary(position->op, left->start, right->start);
   if (position->op != Op::Mul)
@@ -88,10 +88,10 @@ void FormulaWriter::bind_coordinates(const std::vector<size_t>& axes, const Shap
   }
 }
 
-void FormulaWriter::bind_lanes(size_t axis) { lane_bit_ = coordinate_bit(axis); }
+void FormulaWriter::bind_lanes(size_t axis) { scopes_.back().varying |= coordinate_bit(axis); }
 
 void FormulaWriter::bind_elements(const Expr& leaf, const std::string& code) {
-  bound_variables_ |= leaf->variables & ~kLoadBit;
+  scopes_.back().varying |= leaf->variables & ~kLoadBit;
   scopes_.back().vectors[leaf] = declare(scopes_.size() - 1, "auto", from_memory(leaf->type, code));
 }
 
@@ -108,6 +108,12 @@ size_t FormulaWriter::scope_of(const Expr& expr) const {
   size_t scope = scopes_.size() - 1;
   while (scope > 0 && !depends_on(expr, scopes_[scope].variables)) --scope;
   return scope;
+}
+
+uint64_t FormulaWriter::varying() const {
+  uint64_t variables = 0;
+  for (const Scope& scope : scopes_) variables |= scope.varying;
+  return variables;
 }
 
 std::string FormulaWriter::declare(size_t scope, std::string_view type, const std::string& code) {
@@ -185,7 +191,7 @@ std::string FormulaWriter::spell_vector(const Expr& expr) {
 std::string FormulaWriter::spell_load(const Expr& load) {
   const Expr position = flat_position(load->operands, load->source->shape);
   const std::string data = pointer(load->source);
-  const auto lanes = as_progression(position, lane_bit_);
+  const auto lanes = as_progression(position, varying());
   if (!lanes) return fmt::format("gather({}, {}, count)", data, vector(position));
   const std::string start = scalar(lanes->start);
   if (lanes->step == 0) return fmt::format("splat({}[{}])", data, start);

@@ -37,12 +37,14 @@ class FormulaWriter {
  private:
   struct Scope {
     uint64_t variables = 0;
+    uint64_t varying = 0;  ///< Those that differ from lane to lane.
     std::string code;
     std::unordered_map<Expr, std::string> vectors, scalars;
   };
 
   size_t scope_of(const Expr& expr) const;
-  bool varies(const Expr& expr) const { return depends_on(expr, lane_bit_ | bound_variables_); }
+  uint64_t varying() const;
+  bool varies(const Expr& expr) const { return depends_on(expr, varying()); }
   std::string declare(size_t scope, std::string_view type, const std::string& code);
 
   std::string vector(const Expr& expr);
@@ -57,8 +59,6 @@ class FormulaWriter {
   BufferInjector& buffers_;
   std::vector<Scope> scopes_;
   std::unordered_map<Value, std::string> pointers_;
-  uint64_t lane_bit_ = 0;
-  uint64_t bound_variables_ = 0;  ///< Those of the leaves whose four elements the template gives.
   int variable_count_ = 0;
 };
 

@@ -1,9 +1,10 @@
-// The Builder's bookkeeping: folding, duplicates, sizes and guards.
+// The Builder's bookkeeping: duplicates, sizes and guards.
 
 #include "graph/build/builder.hpp"
 
 #include <algorithm>
 
+#include "graph/build/folding.hpp"
 #include "graph/build/tensor_ops.hpp"
 #include "graph/eval/evaluate.hpp"
 #include "graph/ir/error.hpp"
@@ -12,99 +13,6 @@
 
 namespace netkiln {
 namespace {
-
-/// Tensors up to this size are followed element by element when they hold symbolic sizes.
-constexpr int64_t kSymbolicElements = 64;
-
-/// About a second of the reference evaluator's time. More is left for load time.
-constexpr double kFoldingSteps = 1 << 25;
-
-bool has_effect(const Node& node) {
-  return node.as<ReadSizes>() != nullptr || node.as<Check>() != nullptr || !subgraphs_of(node).empty();
-}
-
-bool has_static_attributes(const Node& node) {
-  if (const auto* conv = node.as<Conv>(); conv != nullptr && !is_static(conv->window.pads)) return false;
-  if (const auto* pool = node.as<Pool>(); pool != nullptr && !is_static(pool->window.pads)) return false;
-  if (const auto* call = node.as<Call>()) {
-    if (!std::ranges::all_of(call->sizes, [](const auto& size) { return size.second.is_constant(); })) return false;
-  }
-  return std::ranges::none_of(nodes_of(node.formula), [](const Expr& part) { return part->op == Op::Size; });
-}
-
-bool is_fixed(const Node& node, const std::vector<TensorType>& results) {
-  return !has_effect(node) && std::ranges::all_of(node.inputs, &ValueInfo::fixed) &&
-         std::ranges::all_of(results, is_static, &TensorType::shape) && has_static_attributes(node);
-}
-
-/// How often the innermost loop runs for each element of a fixed node's result.
-double steps_per_element(const Node& node) {
-  const auto count = [](const Shape& shape) {
-    double total = 1;
-    for (const Dim& size : shape) total *= static_cast<double>(size.value());
-    return total;
-  };
-  std::unordered_map<Expr, double> steps;
-  for (const Expr& part : nodes_of(node.formula)) {
-    double most = 1;
-    for (const Expr& operand : part->operands) most = std::max(most, steps.at(operand));
-    if (part->op == Op::Fold) most *= count({as_dim(part->operands[0]).value_or(limits::kSize)});
-    steps[part] = most;
-  }
-  if (const auto* pool = node.as<Pool>()) return count(to_shape(pool->window.kernel));
-  if (node.as<MatMul>() != nullptr) return count({node.operands[0]->shape.back()});
-  if (node.as<Conv>() != nullptr) return count({node.operands[1]->shape.begin(), node.operands[1]->shape.end() - 1});
-  return node.formula ? steps.at(node.formula) : 1;
-}
-
-double steps_of(const Node& node) {
-  return steps_per_element(node) * static_cast<double>(node.output()->size().value());
-}
-
-/// Padding a matrix for a kernel's tile is worth folding. Widening 8-bit weights, or filling a large tensor, is not.
-bool worth_folding(const Node& node) {
-  if (node.as<Call>() != nullptr || (steps_per_element(node) > 1 && steps_of(node) > kFoldingSteps)) return false;
-  int64_t read = 0;
-  int64_t written = 0;
-  for (const Value input : node.inputs) {
-    if (!input->constant) return false;
-    read += input->bytes().value();
-  }
-  for (const Value output : node.outputs) written += output->bytes().value();
-  return written <= read + read / 4 + 1024;
-}
-
-/// The elements of a small result whose inputs are all known, or nothing.
-std::vector<Expr> symbolic_elements(const Node& node, const TensorType& result) {
-  const Dim size = product(result.shape);
-  if (!size.is_constant() || size.value() > kSymbolicElements) return {};
-  if (!std::ranges::all_of(node.inputs, &ValueInfo::is_known)) return {};
-  if (node.formula && node.as<Map>() == nullptr) return {};
-  const auto* concat = node.as<Concat>();
-  const auto* reduce = node.as<Reduce>();
-  std::vector<Expr> elements;
-  if (node.as<Map>() != nullptr) {
-    for (int64_t k = 0; k < size.value(); ++k)
-      elements.push_back(at_index(node.formula, split_position(k, result.shape)));
-  } else if (node.as<Reshape>() != nullptr) {
-    elements = node.operands[0]->symbolic;
-  } else if (concat != nullptr) {
-    const int64_t rows = product(result.shape, 0, concat->axis).value();
-    for (int64_t row = 0; row < rows; ++row) {
-      for (const Value part : node.operands) {
-        const int64_t length = part->size().value() / rows;
-        for (int64_t k = 0; k < length; ++k) elements.push_back(part->element(row * length + k));
-      }
-    }
-  } else if (reduce != nullptr && size == 1) {
-    Expr total = constant(result.type, identity_of(reduce->combine, result.type));
-    for (const Expr& element : node.operands[0]->symbolic) total = binary(reduce->combine, total, element);
-    elements = {total};
-  }
-  // A long chain of arithmetic on sizes stays a chain of nodes, so that no formula gets deep.
-  const auto is_simple = [](const Expr& element) { return element->variables == 0 && nodes_of(element).size() <= 32; };
-  return std::ranges::all_of(elements, is_simple) ? elements : std::vector<Expr>{};
-}
 
 size_t hash_of(const Tensor& tensor) {
   size_t seed = static_cast<size_t>(tensor.type());
@@ -174,8 +82,12 @@ Value Builder::constant(const Tensor& tensor) {
 
 Value Builder::without_node(const Node& node, const TensorType& result) {
   if (has_effect(node)) return nullptr;
-  if (is_static(result.shape) && product(result.shape) == 0)
-    return constant(Tensor(result.type, to_ints(result.shape)));
+  if (product(result.shape) == 0) {
+    if (is_static(result.shape)) return constant(Tensor(result.type, to_ints(result.shape)));
+    // A shape like [n, 0] takes a node. It is a fill, so that no kernel has to be chosen for 0 columns.
+    const Expr fill = typed(0, result.type);
+    return node.as<Map>() != nullptr && node.formula == fill ? nullptr : map(result.shape, fill);
+  }
   if (node.as<Reshape>() != nullptr) {
     const Value x = node.operands[0];
     if (x->shape == result.shape) return x;
@@ -317,34 +229,6 @@ Graph Builder::finish() && {
   std::erase_if(graph_.values, [&](const auto& value) { return !needed[value->id]; });
   for (size_t id = 0; id < graph_.values.size(); ++id) graph_.values[id]->id = id;
   return std::move(graph_);
-}
-
-std::optional<Tensor> known_tensor(Value value) {
-  if (!value->fixed) return std::nullopt;
-  std::unordered_map<Value, Tensor> known;
-  double steps = 0;
-  for (Values pending{value}; !pending.empty();) {
-    const Value next = pending.back();
-    if (next->constant) known.emplace(next, *next->constant);
-    if (known.contains(next)) {
-      pending.pop_back();
-      continue;
-    }
-    const Node& node = *next->producer;
-    std::vector<Tensor> inputs;
-    for (const Value input : node.inputs) {
-      if (known.contains(input)) inputs.push_back(known.at(input));
-      if (!known.contains(input)) pending.push_back(input);
-    }
-    if (inputs.size() < node.inputs.size()) continue;
-    steps += steps_of(node);
-    require(steps <= kFoldingSteps,
-            "a size, index or scale depends on a {} tensor, which is too much to compute at conversion",
-            to_string(next->shape));
-    const std::vector<Tensor> outputs = evaluate(node, inputs);
-    for (size_t k = 0; k < outputs.size(); ++k) known.emplace(node.outputs[k], outputs[k]);
-  }
-  return known.at(value);
 }
 
 }  // namespace netkiln

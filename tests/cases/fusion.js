@@ -69,6 +69,13 @@ export default [
     const variance = n.reduce('ReduceMean', n.each('Mul', centred, centred), -1);
     return n.each('Mul', n.each('Div', centred, n.each('Sqrt', n.each('Add', variance, n.scalar(1e-5)))), n.weights([18]));
   }),
+  traced('attention with scores that depend on their row, and a residual', ['attention'], { q: [2, 7, 4], k: [2, 4, 7], v: [2, 7, 4] }, (n, { q, k, v }) =>
+    n.each('Add', n.matMul(n.softmax(n.lowerTriangle(n.matMul(q, k))), v), q),
+  ),
+  traced('attention among constants, scaled by a size', ['attention'], { x: [[1, 3]] }, (n, { x }) => {
+    const scores = n.matMul(n.weights([30, 4]), n.weights([4, 30]));
+    return n.matMul(n.softmax(n.each('Mul', scores, n.count(x))), n.weights([30, 4]));
+  }),
   traced('a channel shuffle between convolutions', [], { x: [2, 6, 5, 7] }, (n, { x }) => {
     const groups = n.reshape(n.conv(x, 6, [1, 1]), [2, 2, 3, 5, 7]);
     return n.conv(n.reshape(n.transpose(groups, [0, 2, 1, 3, 4]), [2, 6, 5, 7]), 6, [3, 3], { group: 6, ...same });

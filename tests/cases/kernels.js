@@ -64,6 +64,7 @@ export default [
   linear('two columns', [67, 36], 2),
   linear('ragged rows and columns', [101, 67], 53),
   linear('any number of rows', [[1, 4, 6, 0, 83], 301], 171),
+  traced('no columns or filters, for any number of rows', [], { x: [[3, 1], 4], image: [[3, 1], 4, 5, 5] }, (n, { x, image }) => [n.linear(x, 0), n.conv(image, 0, [3, 3])]),
   product('two inputs, packed at run time', [23, 131], [131, 139]),
   product('batches of any size', [[2, 1, 3], [7, 30, 1], [5, 0, 41]], [[2, 1, 3], [5, 0, 41], [70, 3, 9]]),
   attention('attention with an added mask and 300 keys', [2, 23, 300, 13, 10], [23, 300], added),

@@ -121,6 +121,17 @@ class Network {
 
   concat = (parts, axis) => this.node('Concat', parts, plain.concat(parts, axis), { axis });
 
+  lowerTriangle(x) {
+    const element = (index) => (index.at(-1) <= index.at(-2) ? at(x, index) : 0);
+    return this.node('Trilu', [x], tabulate(x.dims, element, x.type), { upper: 0 });
+  }
+
+  /** The number of elements, as a float. */
+  count(x) {
+    const size = this.node('Size', [x], {});
+    return this.node('Cast', [size], tensor([], [x.data.length]), { to: 1 });
+  }
+
   gatherElements(x, positions, axis) {
     const element = (index) => at(x, index.with(axis, at(positions, index)));
     return this.node('GatherElements', [x, positions], tabulate(positions.dims, element, x.type), { axis });
