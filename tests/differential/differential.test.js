@@ -10,6 +10,7 @@ import { runCases } from '../support/run-cases.js';
 import { isPortable } from './draft.js';
 import { outcomeInOnnxruntime } from './onnxruntime.js';
 import { casesOf, writeCase } from './oracle.js';
+import { THREADED_BUILD } from './threads.js';
 
 const SEEDS_AT_A_TIME = 128;
 
@@ -37,7 +38,7 @@ const COMPARISONS = {
   onnxruntime: async (cases, report) => {
     for (const item of cases) report(item, await outcomeInOnnxruntime(item));
   },
-  ...Object.fromEntries(BUILDS.map((build) => [build.name, onBuild(build)])),
+  ...Object.fromEntries([...BUILDS, THREADED_BUILD].map((build) => [build.name, onBuild(build)])),
 };
 
 const QUICK_SEEDS = { passes: '1-600', tuned: '1-64' };

@@ -17,13 +17,23 @@ const RULES = [
   weighted(elementwise, { bitwise: 3, logic: 2, where: 2, cast: 3, quantize: 1 }),
   weighted(movement, { transpose: 7, reshape: 6, unitAxes: 2, slice: 4, pad: 3, concat: 5, split: 2, repeat: 2 }),
   weighted(movement, { gather: 3, scatter: 1, blocks: 4, triangle: 1, resize: 4, fromShape: 1 }),
+  weighted(movement, { reverseSequence: 1, oneHot: 3, gridSample: 2 }),
   weighted(windows, { conv: 16, residualBlock: 8, convInteger: 3, convTranspose: 4, pool: 8, globalPool: 2, batchNormalization: 1 }),
+  weighted(windows, { expansion: 3 }),
   weighted(products, { linear: 4, siblings: 1, batchedProduct: 3, gemm: 4, matMulInteger: 6, einsum: 1, attention: 2, recurrent: 5 }),
   weighted(reductions, { reduce: 5, selection: 3, runningSum: 1, softmax: 2, normalization: 2, spelledOutNormalization: 1 }),
+  weighted(reductions, { localResponse: 1 }),
   weighted(control, { branch: 1, loop: 1, sizeFromData: 1 }),
 ].flat();
 
-const HEAVY_RULES = [windows.conv, windows.conv, windows.residualBlock, products.linear, products.attention];
+const HEAVY_RULES = [
+  windows.conv,
+  windows.conv,
+  windows.residualBlock,
+  windows.expansion,
+  products.linear,
+  products.attention,
+];
 
 function firstInput(g) {
   const others = ['int32', 'int64', 'uint8', 'int8', 'bool', g.portable ? 'float32' : 'float64'];
@@ -54,9 +64,10 @@ export function generate(seed) {
     }
   }
   const outputs = [g.values[0], ...results].filter((value) => !read.has(value) || g.chance(0.12));
-  // The same value under a second name, or in half precision.
+  // The same value under a second name, under the same name again, or in half precision.
   const extra = g.pick(g.values);
   if (g.chance(0.15) || outputs.length === 0) outputs.push(g.node('Identity', [extra]), g.node('Identity', [extra]));
+  if (g.chance(0.05)) outputs.push(g.pick(outputs));
   if (g.chance(0.05) && isFloat(extra)) outputs.push(elementwise.castTo(g, extra, 'float16'));
   const graph = { opset: 21, inputs: g.inputs, constants: g.constants, nodes: g.nodes };
   return { graph: { ...graph, outputs: outputs.map(({ name }) => name) }, feeds: g.feeds };

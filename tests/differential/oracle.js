@@ -44,9 +44,10 @@ export async function casesOf(seeds) {
 
   return cases.map((item, k) => {
     if (lines[k].startsWith('!')) return { ...item, fault: lines[k].slice(1) };
+    const names = [...new Set(item.graph.outputs)];
     const runs = JSON.parse(lines[k]).map((outputs, run) => ({
       feeds: item.runs[run].feeds,
-      expected: Object.fromEntries(outputs.map((output, at) => [item.graph.outputs[at], decoded(output)])),
+      expected: Object.fromEntries(outputs.map((output, at) => [names[at], decoded(output)])),
     }));
     return { ...item, runs };
   });

@@ -52,6 +52,7 @@ async function convertAndRun(items, build) {
     ...['--backend', build.backend, ...build.flags, ...(items[0].flags ?? [])],
     ...bindings.flatMap(([name, value]) => ['--constant', `${name}=${value}`]),
   ]);
+  build.alter?.(folder);
   const failures = new Map(build.name === 'tuned' ? missingKernels(folder, parts) : []);
   for (const [name, options] of Object.entries(build.runs)) {
     const model = await openModel(folder, { backend: build.backend, ...options });
@@ -115,7 +116,7 @@ function batches(items, build) {
 
 /**
  * Runs cases on one of BUILDS, and calls `report(item, { result, message })` for each. The result is 'passed', 'wrong',
- * 'refused' (by the converter, with its reason) or 'crashed'.
+ * 'refused' (by the converter, with its reason) or 'crashed'. A build may have `alter(folder)`, which comes before its runs.
  */
 export async function runCases(items, build, report) {
   await forEachInParallel(batches(items, build), (batch) => runBatch(batch, build, report));

@@ -18,6 +18,7 @@ export function activation(g, x) {
     () => g.node('Relu', [x]),
     () => g.node('Clip', [x, number(-0.25), number(0.75)], { bits: Math.max(x.bits, 2) }),
     () => g.node('LeakyRelu', [x], { bits: x.bits + 2 }, { alpha: 0.25 }),
+    () => g.node('PRelu', [x, g.partnerOf(x)], { ...INEXACT, scale: 4 * x.scale }),
     () => g.node(g.pick(BOUNDED), [x], { ...INEXACT, scale: 1 }),
     () => g.node(g.pick(RAMPS), [x], { ...INEXACT, scale: x.scale + 0.5 }),
     () => g.node('Mul', [x, g.node('Sigmoid', [x])], INEXACT),
@@ -60,6 +61,13 @@ export function arithmetic(g, x) {
   const scale = { Mul: x.scale * y.scale, Min: Math.max(x.scale, y.scale), Max: Math.max(x.scale, y.scale) }[op];
   const bits = op === 'Mul' ? x.bits + y.bits : Math.max(x.bits, y.bits);
   return g.node(op, g.shuffled([x, y]), { ...x, bits, scale: wrapping(x, scale ?? x.scale + y.scale) });
+}
+
+/** A few operations that can become part of the kernel that makes `x`. */
+export function withEpilogue(g, x) {
+  let y = x;
+  for (let count = g.between(0, 3); count > 0; --count) y = g.pick([arithmetic, arithmetic, activation])(g, g.tamed(y));
+  return y;
 }
 
 export function variadic(g, x) {

@@ -172,6 +172,21 @@ export function blocks(g, x) {
   return g.node('SpaceToDepth', [x], { dims: [batch, times(4)(channels), ...image.map(times(0.5))] }, { blocksize: 2 });
 }
 
+export function reverseSequence(g, x) {
+  needs(x.dims.length >= 2 && !isEverEmpty(x));
+  const time = g.flag();
+  const lengths = g.input([x.dims[1 - time]], 'int64', 20, (run) => g.between(1, inRun(x.dims[time], run)));
+  return g.node('ReverseSequence', [x, lengths], {}, { time_axis: time, batch_axis: 1 - time });
+}
+
+export function oneHot(g, x) {
+  needs(x.type === 'int64' || x.type === 'int32');
+  const [axis, depth] = [g.between(0, x.dims.length), g.staticSize()];
+  const values = g.constant([2], 'float32', 1, (k) => k - 0.25);
+  const result = { type: 'float32', dims: x.dims.toSpliced(axis, 0, depth), bits: 2, scale: 1 };
+  return g.node('OneHot', [x, g.scalar(depth, 'int64'), values], result, { axis });
+}
+
 export function triangle(g, x) {
   needs(x.dims.length >= 2);
   return g.node('Trilu', [x, g.scalar(g.between(-2, 2), 'int64')], {}, { upper: g.flag() });
@@ -190,12 +205,27 @@ export function resize(g, x) {
   return g.node('Resize', [x, undefined, scales], { dims, ...(mode !== 'nearest' && INEXACT) }, attributes);
 }
 
+/** Only by interpolating, since the nearest pixel may be a tie. The grid reaches outside the image. */
+export function gridSample(g, x) {
+  needs(x.type === 'float32' && x.dims.length === 4 && !isEverEmpty(x));
+  const places = g.list(2, () => g.size());
+  const grid = g.weights([x.dims[0], ...places, 2], x.type, 2);
+  const attributes = { padding_mode: g.pick(['zeros', 'border', 'reflection']), align_corners: g.flag() };
+  return g.node('GridSample', [x, grid], { dims: [...x.dims.slice(0, 2), ...places], ...INEXACT }, attributes);
+}
+
+/** 0, 1, 2 and so on, as far as an axis of `x` goes. */
+export function positionsAlong(g, x, axis) {
+  const length = g.node('Squeeze', [sizeAtRunTime(g, x, [axis])], { dims: [] });
+  return g.node('Range', [g.scalar(0, 'int64'), length, g.scalar(1, 'int64')], { dims: [x.dims[axis]] });
+}
+
 /** Adds something that is computed from the shape alone, like position numbers. */
 export function fromShape(g, x) {
   needs(x.type === 'float32' && x.dims.length > 0);
   const length = g.node('Squeeze', [sizeAtRunTime(g, x, [x.dims.length - 1])], { dims: [] });
   const number = (value) => g.scalar(value, 'int64');
-  const range = g.node('Range', [number(0), length, number(1)], { dims: x.dims.slice(-1) });
+  const range = positionsAlong(g, x, x.dims.length - 1);
   const source = g.pick([range, length, g.node('Div', [g.node('Sub', [number(4), length]), number(3)])]);
   const small = g.node('Mod', [source, number(3)], { scale: 2 });
   return g.node('Add', [x, castTo(g, small, 'float32')], { scale: x.scale + 2 });

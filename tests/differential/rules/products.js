@@ -1,9 +1,9 @@
 // Matrix products, attention and recurrent layers.
 
 import { INEXACT, isFloat, needs } from '../draft.js';
-import { isEverEmpty, isStatic, most } from '../sizes.js';
-import { activation, arithmetic } from './elementwise.js';
-import { concatOf, transpose } from './movement.js';
+import { inRun, isEverEmpty, isStatic, most } from '../sizes.js';
+import { withEpilogue } from './elementwise.js';
+import { concatOf, positionsAlong, transpose } from './movement.js';
 
 /** The power of two at which weights keep a sum of this many terms small. */
 export function weightScale(x, terms) {
@@ -19,9 +19,7 @@ function times(g, x, columns) {
 
 export function linear(g, x) {
   needs(isFloat(x) && x.dims.length > 0);
-  let y = times(g, x, g.chance(0.3) ? x.dims.at(-1) : g.size());
-  for (let count = g.between(0, 3); count > 0; --count) y = g.pick([arithmetic, arithmetic, activation])(g, g.tamed(y));
-  return y;
+  return withEpilogue(g, times(g, x, g.chance(0.3) ? x.dims.at(-1) : g.size()));
 }
 
 /** Products of one operand, which a pass merges into one. */
@@ -83,6 +81,13 @@ export function einsum(g, x) {
   return g.node('Einsum', [x, w], { dims: dimsOf(kept), ...productOf(x, w) }, { equation });
 }
 
+/** True where a key comes no later than its query. */
+function causalMask(g, scores) {
+  const [queries, keys] = [2, 1].map((back) => positionsAlong(g, scores, scores.dims.length - back));
+  const column = g.node('Unsqueeze', [queries, g.integers([1])], { dims: [...queries.dims, 1] });
+  return g.node('LessOrEqual', [keys, column], { type: 'bool', dims: scores.dims.slice(-2) });
+}
+
 export function attention(g, q) {
   needs(q.type === 'float32' && q.dims.length >= 2);
   const [batch, depth, keys] = [q.dims.slice(0, -2), q.dims.at(-1), g.size()];
@@ -90,10 +95,13 @@ export function attention(g, q) {
   let scores = g.node('MatMul', [q, k], { dims: q.dims.with(-1, keys), ...INEXACT });
   if (g.chance(0.5)) scores = g.node('Mul', [scores, g.scalar(0.5)]);
   if (g.chance(0.5)) scores = g.node('Add', [scores, g.partnerOf(scores)]);
-  if (g.chance(0.3)) scores = g.node('Where', [g.partnerOf(scores, 'bool'), scores, g.scalar(-1e9)], scores);
+  if (g.chance(0.5)) {
+    const mask = g.chance(0.5) ? causalMask(g, scores) : g.partnerOf(scores, 'bool');
+    scores = g.node('Where', [mask, scores, g.scalar(-1e9)], scores);
+  }
   const v = g.input([...batch, keys, g.size()]);
   const weights = g.node('Softmax', [scores], {}, { axis: -1 });
-  return g.node('MatMul', [weights, v], { dims: q.dims.with(-1, v.dims.at(-1)), scale: 1 });
+  return withEpilogue(g, g.node('MatMul', [weights, v], { dims: q.dims.with(-1, v.dims.at(-1)), scale: 1 }));
 }
 
 export function recurrent(g, x) {
@@ -105,7 +113,8 @@ export function recurrent(g, x) {
   const optional = (dims) => (g.chance(0.6) ? g.weights(dims) : undefined);
   const w = g.weights([ways, gates * units, depth], x.type, weightScale(x, depth));
   const r = g.weights([ways, gates * units, units], x.type, 1 / 4);
-  const operands = [x, w, r, optional([ways, 2 * gates * units]), undefined, optional(state.dims)];
+  const lengths = g.chance(0.3) ? g.input([batch], 'int32', 20, (run) => g.between(1, inRun(steps, run))) : undefined;
+  const operands = [x, w, r, optional([ways, 2 * gates * units]), lengths, optional(state.dims)];
   if (op === 'LSTM') operands.push(optional(state.dims), optional([ways, 3 * units]));
   const attributes = { hidden_size: units, direction, ...(op === 'GRU' && { linear_before_reset: g.flag() }) };
   const results = [{ ...state, dims: [steps, ...state.dims] }, state, ...(op === 'LSTM' ? [state] : [])];

@@ -2,6 +2,7 @@
 
 import { INEXACT, isExact, isFloat, needs } from '../draft.js';
 import { axesOf, isEverEmpty, isStatic, least, most, product } from '../sizes.js';
+import { withEpilogue } from './elementwise.js';
 
 const EPSILON = 0.25;
 const NORMALIZED = { ...INEXACT, scale: 3 };
@@ -27,7 +28,8 @@ export function reduce(g, x) {
   const keepdims = g.flag();
   // onnxruntime passes over a negative axis of an empty tensor.
   const spelt = g.integers(axes.map((axis) => (isEverEmpty(x) ? axis : g.spelt(axis, x.dims.length))));
-  return g.node(op, [x, spelt], { dims: reduced(x, axes, keepdims), ...result }, { keepdims });
+  const y = g.node(op, [x, spelt], { dims: reduced(x, axes, keepdims), ...result }, { keepdims });
+  return isFloat(y) && g.chance(0.4) ? withEpilogue(g, y) : y;
 }
 
 export function selection(g, x) {
@@ -72,6 +74,11 @@ export function normalization(g, x) {
   const axis = g.pick(axesOf(x).slice(-2));
   const operands = [x, ...g.list(g.between(1, 2), () => g.weights(x.dims.slice(axis)))];
   return g.node('LayerNormalization', operands, NORMALIZED, { epsilon: EPSILON, axis });
+}
+
+export function localResponse(g, x) {
+  needs(x.type === 'float32' && x.dims.length === 4);
+  return g.node('LRN', [x], INEXACT, { size: g.pick([1, 3, 5]), alpha: 0.5, beta: 0.75 });
 }
 
 /** Layer or RMS normalisation in parts, as exporters write it, and at times just not quite that. */

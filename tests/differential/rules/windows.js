@@ -2,7 +2,7 @@
 
 import { INEXACT, isExact, isFloat, needs } from '../draft.js';
 import { isEverEmpty, isStatic, least, lifted, most, product } from '../sizes.js';
-import { activation } from './elementwise.js';
+import { activation, withEpilogue } from './elementwise.js';
 import { concatOf, pad } from './movement.js';
 import { productOf, weightScale } from './products.js';
 
@@ -13,6 +13,7 @@ function needsImage(x) {
 /** A window's attributes, and the sizes of its result. Pooling's windows never lie wholly in the padding. */
 function windowOver(g, x, { pooling = false, same = false } = {}) {
   const plain = same || g.chance(0.4);
+  const roundsUp = pooling && !plain && g.chance(0.3);
   const axes = x.dims.slice(2).map((size) => {
     const kernel = g.pick(plain ? [1, 3, 3, 5] : [1, 2, 3, 3, 4, 5, 8]);
     const stride = same ? 1 : g.pick(plain ? [1, 1, 2] : [1, 1, 2, 3]);
@@ -21,19 +22,25 @@ function windowOver(g, x, { pooling = false, same = false } = {}) {
     const [before, after] = [padding(), padding()];
     const spare = before + after - (kernel - 1) * dilation - 1;
     needs(least(size) + spare >= 0);
-    return { kernel, stride, dilation, before, after, out: lifted((n) => Math.floor((n + spare) / stride) + 1, size) };
+    const count = (length) => {
+      const last = (roundsUp ? Math.ceil : Math.floor)((length + spare) / stride);
+      return roundsUp && last * stride >= length + before ? last : last + 1;
+    };
+    return { kernel, stride, dilation, before, after, out: lifted(count, size) };
   });
   const of = (key) => axes.map((axis) => axis[key]);
   const attributes = { kernel_shape: of('kernel'), strides: of('stride'), dilations: of('dilation') };
+  if (roundsUp) attributes.ceil_mode = 1;
   if (plain && of('stride').every((stride) => stride === 1) && g.chance(0.3)) {
     return { attributes: { ...attributes, dilations: undefined, auto_pad: 'SAME_UPPER' }, places: of('out') };
   }
   return { attributes: { ...attributes, pads: [...of('before'), ...of('after')] }, places: of('out') };
 }
 
-function groupsOf(g, x) {
+function groupsOf(g, x, depthwise = false) {
   const channels = x.dims[1];
   needs(isStatic(channels) && channels > 0);
+  if (depthwise) return { group: channels, filters: channels, depth: 1 };
   const group = g.pick([1, 1, 1, channels, channels, ...[2, 3].filter((count) => channels % count === 0)]);
   const filters = group * (group === 1 ? g.staticSize() : g.pick(group === channels ? [1, 1, 1, 2] : [1, 2, 3, 5]));
   return { group, filters, depth: channels / group };
@@ -43,7 +50,7 @@ function convolve(g, x, options) {
   needsImage(x);
   needs(isFloat(x));
   const { attributes, places } = windowOver(g, x, options);
-  const { group, filters, depth } = groupsOf(g, x);
+  const { group, filters, depth } = groupsOf(g, x, options?.depthwise);
   const terms = depth * product(attributes.kernel_shape);
   const w = g.weights([filters, depth, ...attributes.kernel_shape], x.type, weightScale(x, terms));
   const bias = g.chance(0.6) ? g.weights([filters], x.type) : undefined;
@@ -63,7 +70,7 @@ export function batchNormalization(g, x) {
 export function conv(g, x) {
   let y = convolve(g, g.chance(0.15) ? pad(g, x) : x);
   if (g.chance(0.2)) y = batchNormalization(g, y);
-  return g.chance(0.4) ? activation(g, y) : y;
+  return g.chance(0.5) ? withEpilogue(g, y) : y;
 }
 
 export function residualBlock(g, x) {
@@ -71,6 +78,19 @@ export function residualBlock(g, x) {
   const z = convolve(g, x, { same: true });
   if (y.dims[1] !== x.dims[1]) return concatOf(g, g.shuffled([activation(g, y), z, ...g.list(g.flag(), () => x)]), 1);
   return activation(g, g.node('Add', g.shuffled([x, y]), { scale: x.scale + y.scale, bits: y.bits }));
+}
+
+/** A pointwise convolution that widens, and a depthwise one. With an open height, one kernel may do both. */
+export function expansion(g, x) {
+  needsImage(x);
+  needs(isFloat(x) && isStatic(x.dims[1]));
+  const filters = g.staticSize() * 3;
+  const w = g.constant([filters, x.dims[1], ...x.dims.slice(2).fill(1)], x.type, weightScale(x, x.dims[1]));
+  const wide = g.node('Conv', [x, w, g.constant([filters], x.type)], {
+    dims: x.dims.with(1, filters),
+    ...productOf(x, w),
+  });
+  return withEpilogue(g, convolve(g, g.tamed(activation(g, wide)), { depthwise: true }));
 }
 
 export function convInteger(g, x) {
