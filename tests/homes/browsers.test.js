@@ -8,33 +8,28 @@ import { after, test } from 'node:test';
 import { closeBrowser } from '../support/browser.js';
 import { scratchFolder } from '../support/convert.js';
 import { serve } from '../support/server.js';
-import { createSite, ranOn, resultOf, STRICT_POLICY } from './site.js';
+import { assertLoads, createSite, FULL, ranOn, resultOf } from './site.js';
 
 after(closeBrowser);
 
-const THREADS = ['--threads'];
-
-test('a plain module script', async () => {
-  assert.deepEqual(await resultOf(await createSite(THREADS)), ranOn(1));
-});
-
-test('a strict content security policy, with threads', async () => {
-  const server = { isolated: true, headers: STRICT_POLICY };
-  assert.deepEqual(await resultOf(await createSite(THREADS), server, '?threads=2'), ranOn(2));
+test('a plain module script, under a strict content security policy', async () => {
+  await assertLoads(await createSite(FULL.flags), FULL.loads);
 });
 
 test('a module worker, with threads', async () => {
-  assert.deepEqual(await resultOf(await createSite(THREADS, 'worker-page.js'), { isolated: true }), ranOn(2));
+  assert.deepEqual(await resultOf(await createSite(FULL.flags, 'worker-page.js'), { isolated: true }), ranOn(2));
 });
 
 test('a service worker, which can start no threads and says so', async () => {
-  const { notes, ...result } = await resultOf(await createSite(THREADS, 'service-worker-page.js'), { isolated: true });
+  const { notes, ...result } = await resultOf(await createSite(FULL.flags, 'service-worker-page.js'), {
+    isolated: true,
+  });
   assert.deepEqual(result, { backend: 'wasm', threads: 1 });
   assert.match(notes.join(), /^(NOT_ISOLATED|WORKER_FAILED)$/);
 });
 
 test('an AudioWorklet', async () => {
-  const result = await resultOf(await createSite(THREADS, 'worklet-page.js'));
+  const result = await resultOf(await createSite(FULL.flags, 'worklet-page.js'));
   assert.deepEqual(result, { loaded: 'wasm', counts: [2, 3, 4, 5, 6] });
 });
 
@@ -45,7 +40,7 @@ test('Firefox', async (t) => {
     report.resolve(await json(response.req));
     return response.end();
   };
-  const server = await serve(await createSite(THREADS, 'firefox.js'), { isolated: true, intercept });
+  const server = await serve(await createSite(FULL.flags, 'firefox.js'), { isolated: true, intercept });
   t.after(server.close);
 
   // Whatever Firefox would fetch for itself goes to the test's server, and no further.

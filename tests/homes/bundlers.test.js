@@ -11,17 +11,15 @@ import webpack from 'webpack';
 import { closeBrowser } from '../support/browser.js';
 import { runProgram } from '../support/convert.js';
 import { ISOLATION } from '../support/server.js';
-import { createSite, ranOn, resultAt, resultOf, STRICT_POLICY, writePage } from './site.js';
+import { assertLoads, assertLoadsAt, createSite, FULL, PLAIN, writePage } from './site.js';
 
 after(closeBrowser);
 
-const strictServer = { isolated: true, headers: STRICT_POLICY };
-
-async function onViteServer(root, query, config) {
+async function assertLoadsOnViteServer(root, loads, config) {
   const options = { host: '127.0.0.1', port: 0, headers: ISOLATION };
   const server = await vite.createServer({ root, logLevel: 'error', server: options, ...config });
   await server.listen();
-  return resultAt(server.resolvedUrls.local[0] + query).finally(() => server.close());
+  await assertLoadsAt(server.resolvedUrls.local[0], loads).finally(() => server.close());
 }
 
 /** Makes the model a package named "model", which page.js imports by that name. */
@@ -32,39 +30,34 @@ function installAsPackage(site) {
   writeFileSync(page, readFileSync(page, 'utf8').replace('./model/index.js', 'model'));
 }
 
-for (const [flags, threads] of [
-  [[], 1],
-  [['--threads'], 2],
-]) {
-  const query = `?threads=${threads}`;
-
-  test(`Vite's dev server, on ${threads}`, async () => {
-    assert.deepEqual(await onViteServer(await createSite(flags), query), ranOn(threads));
+for (const { name, flags, loads } of [PLAIN, FULL]) {
+  test(`Vite's dev server, with ${name}`, async () => {
+    await assertLoadsOnViteServer(await createSite(flags), loads);
   });
 
-  test(`Vite's build under a strict policy, on ${threads}`, async () => {
+  test(`Vite's build under a strict policy, with ${name}`, async () => {
     const root = await createSite(flags);
     await vite.build({ root, logLevel: 'error' });
-    assert.deepEqual(await resultOf(join(root, 'dist'), strictServer, query), ranOn(threads));
+    await assertLoads(join(root, 'dist'), loads);
   });
 
-  test(`webpack under a strict policy, on ${threads}`, async () => {
+  test(`webpack under a strict policy, with ${name}`, async () => {
     const context = await createSite(flags);
     const path = join(context, 'dist');
     const stats = await promisify(webpack)({ mode: 'production', context, entry: './page.js', output: { path } });
     assert.ok(!stats.hasErrors() && !stats.hasWarnings(), stats.toString('errors-warnings'));
     writePage(path, 'main.js', 'text/javascript');
-    assert.deepEqual(await resultOf(path, strictServer, query), ranOn(threads));
+    await assertLoads(path, loads);
   });
 }
 
 test('Vite, with the folder in node_modules', async () => {
-  const root = await createSite(['--threads']);
+  const root = await createSite(FULL.flags);
   installAsPackage(root);
-  assert.deepEqual(await onViteServer(root, '?threads=2'), ranOn(2));
-  assert.deepEqual(await onViteServer(root, '?threads=2', { optimizeDeps: { exclude: ['model'] } }), ranOn(2));
+  await assertLoadsOnViteServer(root, FULL.loads);
+  await assertLoadsOnViteServer(root, FULL.loads, { optimizeDeps: { exclude: ['model'] } });
   await vite.build({ root, logLevel: 'error' });
-  assert.deepEqual(await resultOf(join(root, 'dist'), strictServer, '?threads=2'), ranOn(2));
+  await assertLoads(join(root, 'dist'), FULL.loads);
 });
 
 test('esbuild with --inline, and without it an error that says what is missing', async () => {
@@ -74,10 +67,11 @@ test('esbuild with --inline, and without it an error that says what is missing',
     const { warnings } = await esbuild.build({ entryPoints: [join(site, 'page.js')], bundle: true, format, outdir });
     assert.deepEqual(warnings, []);
     writePage(outdir, 'page.js');
-    return resultOf(outdir, strictServer);
+    return outdir;
   };
-  assert.deepEqual(await bundle(['--inline'], 'iife'), ranOn(1));
-  await assert.rejects(bundle([], 'esm'), /Could not get .*404.*bundler/);
+  const inlined = await bundle(['--backend', 'wasm,webgl,webgpu', '--inline'], 'iife');
+  await assertLoads(inlined, [{}, { backend: 'webgl' }, { backend: 'webgpu' }]);
+  await assert.rejects(assertLoads(await bundle(PLAIN.flags, 'esm'), PLAIN.loads), /Could not get .*404.*bundler/);
 });
 
 test('the workerd condition picks workerd.js', async () => {

@@ -5,9 +5,9 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { runProgram } from '../support/convert.js';
-import { createSite, ranOn, tool } from './site.js';
+import { createSite, FULL, ranOn, tool } from './site.js';
 
-const site = await createSite(['--threads']);
+const site = await createSite(FULL.flags);
 
 const COMMANDS = {
   'Node 20': [process.env.NETKILN_NODE_20],

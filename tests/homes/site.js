@@ -1,3 +1,4 @@
+import assert from 'node:assert/strict';
 import { cpSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { sampleFolder } from '../runtime/folders.js';
@@ -5,7 +6,18 @@ import { openPage } from '../support/browser.js';
 import { scratchFolder } from '../support/convert.js';
 import { serve } from '../support/server.js';
 
+const STRICT_POLICY = { 'Content-Security-Policy': "default-src 'self'; script-src 'self' 'wasm-unsafe-eval'" };
+
 export const ranOn = (threads, ...notes) => ({ backend: 'wasm', threads, notes });
+
+/** Conversions, each with the options of the loads that page.js is to try. */
+export const PLAIN = { name: 'wasm alone', flags: [], loads: [{}] };
+export const FULL = {
+  name: 'threads and GPUs',
+  flags: ['--backend', 'wasm,webgl,webgpu', '--threads'],
+  loads: [{}, { threads: 2 }, { backend: 'webgl' }, { backend: 'webgpu' }],
+};
+
 export const tool = (name) => join(import.meta.dirname, 'node_modules/.bin', name);
 
 export function writePage(folder, script, type = 'module') {
@@ -24,7 +36,7 @@ export async function createSite(flags, script = 'page.js') {
 }
 
 /** What the page's script puts in `globalThis.result`. */
-export async function resultAt(url) {
+async function resultAt(url) {
   const page = await openPage(url);
   try {
     return await page.evaluate(() => globalThis.result);
@@ -33,9 +45,19 @@ export async function resultAt(url) {
   }
 }
 
-export async function resultOf(folder, serverOptions, query = '') {
+export async function resultOf(folder, serverOptions) {
   const server = await serve(folder, serverOptions);
-  return resultAt(server.url + query).finally(server.close);
+  return resultAt(server.url).finally(server.close);
 }
 
-export const STRICT_POLICY = { 'Content-Security-Policy': "default-src 'self'; script-src 'self' 'wasm-unsafe-eval'" };
+/** Has the page.js at `url` load and run the model in each way, with no fallback. */
+export async function assertLoadsAt(url, loads) {
+  const expected = loads.map((options) => ({ ...ranOn(1), ...options }));
+  assert.deepEqual(await resultAt(`${url}?${new URLSearchParams({ loads: JSON.stringify(loads) })}`), expected);
+}
+
+/** The same for a folder, on an isolated server with a strict policy. */
+export async function assertLoads(folder, loads) {
+  const server = await serve(folder, { isolated: true, headers: STRICT_POLICY });
+  await assertLoadsAt(server.url, loads).finally(server.close);
+}

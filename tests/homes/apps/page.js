@@ -1,4 +1,5 @@
 import { load } from './model/index.js';
 import { exercise } from './sample.js';
 
-globalThis.result = exercise(load({ threads: Number(new URLSearchParams(location.search).get('threads') ?? 1) }));
+const loads = JSON.parse(new URLSearchParams(location.search).get('loads'));
+globalThis.result = Promise.all(loads.map((options) => exercise(load(options))));
