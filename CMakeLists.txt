@@ -14,6 +14,7 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2")
 option(BUILD_TESTING "Build the C++ tests" ON)
 
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-contract=off)
+include(cmake/bundle.cmake)
 include(cmake/layers.cmake)
 
 find_package(fmt REQUIRED)

@@ -5,7 +5,7 @@
 
 namespace netkiln {
 
-/// The files of cli/assets, by name.
+/// What cli/CMakeLists.txt makes of cli/assets, by name.
 const std::map<std::string_view, std::string_view>& cli_assets();
 
 }  // namespace netkiln

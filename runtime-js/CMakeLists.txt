@@ -1,35 +1,4 @@
-# Bundles the runtime with esbuild, and embeds it in the library that writes a converted folder.
-
-find_program(NETKILN_NPM npm REQUIRED)
-cmake_path(GET NETKILN_NPM PARENT_PATH node_folder)
-set(with_node ${CMAKE_COMMAND} -E env --modify PATH=path_list_prepend:${node_folder})
-
-# Unlike `npm ci`, this leaves packages that already match the lock in place.
-set(packages ${PROJECT_SOURCE_DIR}/node_modules/.package-lock.json)
-add_custom_command(
-  OUTPUT ${packages}
-  COMMAND ${with_node} ${NETKILN_NPM} install --no-save --include=dev --loglevel=error
-  COMMAND ${CMAKE_COMMAND} -E touch ${packages}
-  DEPENDS ${PROJECT_SOURCE_DIR}/package-lock.json
-  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
-  COMMENT "Installing npm packages"
-  VERBATIM)
-
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.ts)
-set(folder ${CMAKE_CURRENT_BINARY_DIR}/files)
-set(files "")
-
-function(netkiln_bundle name entry)
-  add_custom_command(
-    OUTPUT ${folder}/${name}
-    COMMAND ${with_node} ${PROJECT_SOURCE_DIR}/node_modules/.bin/esbuild ${entry} --bundle --format=esm --target=es2022
-            --log-level=warning --outfile=${folder}/${name} ${ARGN}
-    DEPENDS ${sources} ${packages}
-    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
-    COMMENT "Bundling ${name}"
-    VERBATIM)
-  set(files ${files} ${folder}/${name} PARENT_SCOPE)
-endfunction()
+# Bundles the runtime, and embeds it in a library for cli/folder.cpp.
 
 # A visitor downloads only the parts that were converted, so there is one bundle for each set of them, named like
 # index+threads+wasm.js. The parts are in alphabetical order. `control` is wasm's If and Loop.
@@ -56,17 +25,13 @@ foreach(bundle IN LISTS bundles)
   if(NOT bundle MATCHES threads)
     list(APPEND flags --line-limit=400)
   endif()
-  netkiln_bundle(${bundle}.js src/index.ts --minify ${flags})
+  netkiln_bundle(files ${bundle}.js src/index.ts --minify ${flags})
 endforeach()
 
-netkiln_bundle(worker.js src/wasm/worker.ts --minify)
-netkiln_bundle(workerd.js src/workerd.ts)
-netkiln_bundle(image.js src/image.ts --minify)
-foreach(name index.d.ts image.d.ts)
-  configure_file(types/${name} ${folder}/${name} COPYONLY)
-  list(APPEND files ${folder}/${name})
-endforeach()
+netkiln_bundle(files worker.js src/wasm/worker.ts --minify)
+netkiln_bundle(files workerd.js src/workerd.ts)
+netkiln_bundle(files image.js src/image.ts --minify)
+netkiln_copy(files types/index.d.ts types/image.d.ts)
 
-add_library(netkiln_folder STATIC ${PROJECT_SOURCE_DIR}/cli/folder.cpp ${PROJECT_SOURCE_DIR}/cli/folder_plan.cpp)
-target_link_libraries(netkiln_folder PUBLIC netkiln_common)
-netkiln_embed(netkiln_folder runtime_files ${folder} ${files})
+add_library(netkiln_runtime STATIC)
+netkiln_embed(netkiln_runtime runtime_files ${CMAKE_CURRENT_BINARY_DIR}/files ${files})

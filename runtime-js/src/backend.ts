@@ -20,8 +20,8 @@ export interface SyncRunner extends RunnerBase {
 }
 
 export interface AsyncRunner extends RunnerBase {
-  /** Calls never overlap, and the feeds are copies. If `wanted` lists positions, other results may be left out. */
-  run(feeds: readonly Value[], wanted?: readonly number[]): Promise<readonly Value[]>;
+  /** Calls never overlap, and the feeds are copies. */
+  run(feeds: readonly Value[]): Promise<readonly Value[]>;
 }
 
 export type Runner = SyncRunner | AsyncRunner;

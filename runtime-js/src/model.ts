@@ -47,7 +47,7 @@ export function createModel(
         if ('runSync' in current) return deliver(current.runSync(readFeeds(feeds)));
 
         const copies = readFeeds(feeds).map(captured);
-        const result = queue.then(() => current.run(copies, wanted)).then(deliver, runFailed);
+        const result = queue.then(() => current.run(copies)).then(deliver, runFailed);
         const forget = (): void => {};
         queue = result.then(forget, forget);
         return result;

@@ -10,7 +10,7 @@ export interface Value {
 
 interface ElementsConstructor {
   new (length: number): Elements;
-  new (buffer: ArrayBuffer, offset: number, length: number): Elements;
+  new (buffer: ArrayBuffer, offset?: number, length?: number): Elements;
   readonly BYTES_PER_ELEMENT: number;
 }
 

@@ -1,6 +1,6 @@
 // Tensors for tests: making them, and comparing them.
 
-import { ARRAY_OF } from '../../cli/assets/verify-run.mjs';
+import { arrayOf as ARRAY_OF } from '../../runtime-js/src/tensor.ts';
 
 export { ARRAY_OF };
 

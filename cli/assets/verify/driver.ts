@@ -5,12 +5,12 @@ import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { readFile, writeFile } from 'node:fs/promises';
 import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
 import { join, normalize } from 'node:path';
 import { buffer } from 'node:stream/consumers';
-import { runTask } from './verify-run.mjs';
+import { runTask, type Task } from './run.ts';
 
-/** @param {string} file */
-const pathOf = (file) => join(import.meta.dirname, file);
+const pathOf = (file: string): string => join(import.meta.dirname, file);
 
 // Software rendering works on every machine, and gives the same verdict on all.
 const BROWSER_FLAGS = [
@@ -45,14 +45,16 @@ const PAGE = `<!doctype html><script type="module">
   }
 </script>`;
 
-/** @param {string} program */
-async function runInBrowser(program) {
+async function runInBrowser(program: string): Promise<void> {
   const root = `/${randomUUID()}/`; // Keeps the model from the machine's other users.
   const server = createServer();
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  const { port } = /** @type {import('node:net').AddressInfo} */ (server.address());
+  const { port } = server.address() as AddressInfo;
   const browser = spawn(program, [...BROWSER_FLAGS, `http://127.0.0.1:${port}${root}`], {
     stdio: ['ignore', 'ignore', 'pipe'],
+    // Chromium makes a socket in TMPDIR, and gives up if its path is over 107 bytes long.
+    cwd: import.meta.dirname,
+    env: { ...process.env, TMPDIR: '.' },
   });
   let log = '';
   browser.stderr.on('data', (text) => {
@@ -90,12 +92,11 @@ async function runInBrowser(program) {
 }
 
 try {
-  /** @type {import('./verify-run.mjs').Task} */
-  const task = JSON.parse(await readFile(pathOf('task.json'), 'utf8'));
+  const task: Task = JSON.parse(await readFile(pathOf('task.json'), 'utf8'));
   if (task.browser) {
     await runInBrowser(task.browser);
   } else {
-    const read = async (/** @type {string} */ file) => new Uint8Array(await readFile(pathOf(file))).buffer;
+    const read = async (file: string) => new Uint8Array(await readFile(pathOf(file))).buffer;
     await runTask(task, read, (file, content) => writeFile(pathOf(file), content));
   }
   process.exit(0);
