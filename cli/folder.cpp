@@ -1,6 +1,7 @@
 #include "cli/folder.hpp"
 
-#include <algorithm>
+#include <absl/strings/escaping.h>
+
 #include <set>
 #include <string_view>
 
@@ -14,39 +15,16 @@ const std::map<std::string_view, std::string_view>& runtime_files();
 
 namespace {
 
-using Files = std::map<std::string, std::string>;
-
 /// In base64 this comes near the longest string that V8 allows, which a whole script must fit in.
 constexpr size_t kInlineBytes = size_t{350} << 20;
 
 std::string runtime_file(const std::string& name) { return std::string(runtime_files().at(name)); }
-
-/// JSON in ASCII that can also stand inside a script element, a comment or single quotes.
-std::string inert_json(const Json& value) {
-  std::string text;
-  for (const char c : json_text(value, /*ascii_only=*/true)) {
-    // These occur only inside strings, where an escape means the same.
-    const bool is_active = c == '<' || c == '*' || c == '\'' || c == '`';
-    text += is_active ? fmt::format("\\u{:04x}", static_cast<int>(c)) : std::string(1, c);
-  }
-  return text;
-}
 
 /// Engines and bundlers get through one string much faster than through a large object literal.
 std::string json_expression(const Json& value) {
   std::string text = "JSON.parse('";
   for (const char c : inert_json(value)) text.append(c == '\\' ? 2 : 1, c);
   return text + "')";
-}
-
-void append_base64(std::string_view bytes, std::string& text) {
-  constexpr std::string_view kDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  for (size_t at = 0; at < bytes.size(); at += 3) {
-    const size_t count = std::min<size_t>(3, bytes.size() - at);
-    uint32_t group = 0;
-    for (size_t i = 0; i < 3; ++i) group = group << 8 | (i < count ? static_cast<uint8_t>(bytes[at + i]) : 0U);
-    for (size_t i = 0; i < 4; ++i) text += i <= count ? kDigits[(group >> (18 - 6 * i)) & 63] : '=';
-  }
 }
 
 /// The parts of the runtime that the plans need.
@@ -84,9 +62,7 @@ std::string index_script(const FolderContent& content, const Files& assets, bool
     if (inline_files) {
       inlined += bytes.size();
       require(inlined <= kInlineBytes, "--inline can hold {} MiB, and this model is larger", kInlineBytes >> 20);
-      text += '\'';
-      append_base64(bytes, text);
-      text += "',\n";
+      text += fmt::format("'{}',\n", absl::Base64Escape(bytes));
     } else {
       // Bundlers follow this form. The suffix keeps Vite from making a data: URL, which a strict policy forbids.
       text += fmt::format("new URL('./{}?no-inline', import.meta.url),\n", name);
@@ -107,11 +83,8 @@ std::string workerd_script() {
 }
 
 std::string signature(const std::vector<FolderPort>& ports) {
-  std::set<std::string> seen;
   std::string text = "{\n";
-  for (const FolderPort& port : ports) {
-    if (seen.insert(port.name).second) text += fmt::format("  {}: '{}';\n", inert_json(port.name), port.type);
-  }
+  for (const FolderPort& port : ports) text += fmt::format("  {}: '{}';\n", inert_json(port.name), port.type);
   return text + '}';
 }
 

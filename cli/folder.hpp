@@ -1,10 +1,10 @@
 #pragma once
 
-#include <map>
 #include <string>
 #include <vector>
 
 #include "backends/common/artifact.hpp"
+#include "cli/output.hpp"
 #include "graph/import/import.hpp"
 
 namespace netkiln {
@@ -34,11 +34,11 @@ struct FolderOptions {
   bool inline_files = false;  ///< --inline
   bool emit_source = false;   ///< --emit-source
   /// Further files to take into the folder and its list, such as report.html.
-  std::map<std::string, std::string> extra_files;
+  Files extra_files;
 };
 
-/// Every file of the converted folder, by relative path. The array "files" in model.json lists those paths, its own
-/// included. The artifacts' files and sources are moved out of `content`; the rest of it stays.
-std::map<std::string, std::string> make_folder(FolderContent& content, const FolderOptions& options);
+/// Every file of the converted folder. The array "files" in model.json lists their paths, its own included.
+/// The artifacts' files and sources are moved out of `content`; the rest of it stays.
+Files make_folder(FolderContent& content, const FolderOptions& options);
 
 }  // namespace netkiln

@@ -8,6 +8,11 @@
 namespace netkiln {
 namespace {
 
+/// On one line. Bytes that are not UTF-8 become U+FFFD.
+std::string json_text(const Json& value, bool ascii_only = false) {
+  return value.dump(-1, ' ', ascii_only, Json::error_handler_t::replace);
+}
+
 /// A dimension that is computed from others has no name of its own.
 Json declared_size(const FolderPort& port, size_t axis) {
   const Dim& size = port.shape[axis];
@@ -90,8 +95,14 @@ void print(const Json& value, size_t depth, std::string& text) {
 
 }  // namespace
 
-std::string json_text(const Json& value, bool ascii_only) {
-  return value.dump(-1, ' ', ascii_only, Json::error_handler_t::replace);
+std::string inert_json(const Json& value) {
+  std::string text;
+  for (const char c : json_text(value, /*ascii_only=*/true)) {
+    // These occur only inside strings, where an escape means the same.
+    const bool is_active = c == '<' || c == '*' || c == '\'' || c == '`';
+    text += is_active ? fmt::format("\\u{:04x}", static_cast<int>(c)) : std::string(1, c);
+  }
+  return text;
 }
 
 Json describe_shape(const Shape& shape) {

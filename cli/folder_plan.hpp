@@ -9,8 +9,8 @@
 
 namespace netkiln {
 
-/// JSON on one line. Bytes that are not UTF-8 become U+FFFD.
-std::string json_text(const Json& value, bool ascii_only = false);
+/// JSON in ASCII that can also stand inside a script element, a comment or single quotes.
+std::string inert_json(const Json& value);
 
 /// Each size is a number, or the formula of a dynamic one.
 Json describe_shape(const Shape& shape);

@@ -64,15 +64,13 @@ std::string make_report(const std::string& title, const FolderContent& content, 
     report["backends"].push_back(describe_backend(backend, example));
   }
 
-  // Only `<` can end a script element early.
-  std::string data;
-  for (const char letter : json_text(report)) data += letter == '<' ? "\\u003c" : std::string(1, letter);
   // The tags stand in comments, which keeps the template a page that a linter can read.
   const auto uncommented = [](const std::string& markup) { return "-->" + markup + "<!--"; };
   const auto& assets = cli_assets();
   const std::string style = fmt::format("<style>\n{}</style>", assets.at("report.css"));
-  const std::string scripts = fmt::format(R"(<script id="data" type="application/json">{}</script>)", data) +
-                              fmt::format("<script type=\"module\">\n{}</script>", assets.at("report.js"));
+  const std::string scripts =
+      fmt::format(R"(<script id="data" type="application/json">{}</script>)", inert_json(report)) +
+      fmt::format("<script type=\"module\">\n{}</script>", assets.at("report.js"));
   return fill_template(assets.at("report.html"), {{"style", uncommented(style)}, {"scripts", uncommented(scripts)}});
 }
 
