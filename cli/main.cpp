@@ -3,13 +3,12 @@
 #include <new>
 
 #include "cli/commands.hpp"
+#include "cli/output.hpp"
 #include "cli/summary.hpp"
 #include "graph/ir/error.hpp"
 
 namespace netkiln {
 namespace {
-
-namespace fs = std::filesystem;
 
 /// Returns what to print.
 std::string run(const Options& options) {
@@ -21,8 +20,7 @@ std::string run(const Options& options) {
   progress.show("Reading the model");
   ModelFile file(options.model);
   if (!options.to_json.empty()) {
-    require(!fs::exists(options.to_json) || !fs::equivalent(options.to_json, options.model),
-            "--to-json would overwrite the model itself");
+    check_graph_output(options.to_json, options.model);
     file.write_json(options.to_json);
   }
   if (options.inspect) return present(inspect_model(std::move(file), options), inspection_text);

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <fstream>
 #include <nlohmann/json.hpp>
 #include <ranges>
 #include <set>
@@ -39,6 +40,12 @@ std::set<std::string> earlier_files(const fs::path& folder) {
   }
   std::erase_if(listed, [&](const std::string& name) { return !is_plain_file(folder, name); });
   return listed;
+}
+
+bool is_graph(const fs::path& file) {
+  const auto graph =
+      nlohmann::json::parse(std::ifstream(file), nullptr, /*allow_exceptions=*/false, /*ignore_comments=*/true);
+  return graph.contains("format") && graph.contains("nodes");
 }
 
 void require_room(const fs::path& folder, const std::vector<std::string>& names, const std::set<std::string>& earlier) {
@@ -129,8 +136,17 @@ void replace_output(const fs::path& folder, const Files& files) {
 
   for (const fs::path name : earlier) {
     std::error_code not_empty;
-    if (name.has_parent_path()) fs::remove(folder / name.parent_path(), not_empty);
+    for (fs::path above = name.parent_path(); !above.empty(); above = above.parent_path()) {
+      fs::remove(folder / above, not_empty);
+    }
   }
+}
+
+void check_graph_output(const fs::path& file, const fs::path& model) {
+  if (!is_taken(file)) return;
+  require(!fs::exists(file) || !fs::equivalent(file, model), "--to-json would overwrite the model itself");
+  require(fs::is_regular_file(fs::symlink_status(file)) && (fs::is_empty(file) || is_graph(file)),
+          "{} exists and is not a JSON graph, so --to-json won't overwrite it", file.string());
 }
 
 }  // namespace netkiln

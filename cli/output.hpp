@@ -21,4 +21,7 @@ void check_output(const std::filesystem::path& folder);
 /// file. If it throws, the folder is as it was.
 void replace_output(const std::filesystem::path& folder, const Files& files);
 
+/// Throws unless --to-json may write `file`: it is new, empty, or a JSON graph other than `model`.
+void check_graph_output(const std::filesystem::path& file, const std::filesystem::path& model);
+
 }  // namespace netkiln

@@ -19,6 +19,12 @@ constexpr std::array kInterruptions{SIGINT, SIGTERM, SIGHUP, SIGQUIT};
 /// A handler may do next to nothing, so it sends the signal's number to a thread. 0 tells that thread to finish.
 std::array<int, 2> signal_pipe;
 
+/// Unlike fs::temp_directory_path(), this takes an empty TMPDIR as unset, which is what other tools do.
+fs::path temporary_root() {
+  const char* chosen = std::getenv("TMPDIR");
+  return fs::absolute(chosen != nullptr && *chosen != '\0' ? chosen : "/tmp");
+}
+
 void notify(int signal) {
   const auto byte = static_cast<char>(signal);
   [[maybe_unused]] const ssize_t written = write(signal_pipe[1], &byte, 1);
@@ -33,7 +39,7 @@ void set_handlers(void (*handler)(int)) {
 
 }  // namespace
 
-Workspace::Workspace() : folder_(fs::absolute(fs::temp_directory_path())) {
+Workspace::Workspace() : folder_(temporary_root()) {
   if (pipe(signal_pipe.data()) != 0) refuse("cannot make a pipe: {}", std::strerror(errno));
   fs::create_directory(folder_.path() / "t");
   setenv("TMPDIR", (folder_.path() / "t").c_str(), 1);

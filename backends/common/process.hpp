@@ -12,6 +12,7 @@ struct Command {
   std::vector<std::string> arguments;  ///< The program first. No shell is involved.
   /// Searched before PATH, by the child too, so that a tool finds its siblings without an activated environment.
   std::filesystem::path tools;
+  std::filesystem::path folder;  ///< Where it runs, if not in the current folder.
 };
 
 struct Outcome {

@@ -57,8 +57,9 @@ class Emscripten {
 
   /// em++ would add a JavaScript runtime, and its standalone mode refuses shared memory. The kernels need neither
   /// that nor more of the C library than some mathematics, so the linker is called directly.
-  Command link(const Words& arguments) const {
-    return {joined<std::string>({{linker_}, arguments, {libraries_ / "libc.a", libraries_ / "libcompiler_rt.a"}})};
+  Command link(const Words& arguments, const fs::path& folder) const {
+    const Words libraries{libraries_ / "libc.a", libraries_ / "libcompiler_rt.a"};
+    return {.arguments = joined<std::string>({{linker_}, arguments, libraries}), .folder = folder};
   }
 
   static std::vector<Outcome> run(const std::vector<Command>& commands) {
@@ -109,7 +110,7 @@ std::map<std::string, std::string> build_modules(const ModuleSource& source, con
     // The runtime lays out the stacks. The linker checks that the module's own data fits the first page.
     Words link{object,
                "-o",
-               folder / (variant.name + ".wasm"),
+               variant.name + ".wasm",  // Relative, since wasm-ld fails on a % in this path.
                "--no-entry",
                "--import-memory",
                "--export=__stack_pointer",
@@ -118,7 +119,7 @@ std::map<std::string, std::string> build_modules(const ModuleSource& source, con
                "--strip-all",
                "--compress-relocations"};
     if (variant.threads) link.insert(link.end(), {"--shared-memory", "--max-memory=2147483648", "--no-check-features"});
-    links.push_back(emscripten.link(link));
+    links.push_back(emscripten.link(link, folder));
   }
   Emscripten::run(compiles);
   Emscripten::run(links);

@@ -3,17 +3,29 @@
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { cpSync, existsSync, mkdirSync, readFileSync, rmSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
+import {
+  cpSync,
+  existsSync,
+  lstatSync,
+  mkdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { setTimeout } from 'node:timers/promises';
+import { browserPath } from '../support/browser.js';
 import { CONVERT_MODEL, convert, runProgram, scratchFolder, writeGraph } from '../support/convert.js';
 import { runOnce } from '../support/session.js';
 import { assertOutputs, tensor } from '../support/tensors.js';
 import { assertFails, mockTool, SCALED, snapshot, summaryOf, withSettings } from './fixtures.js';
 
 const model = writeGraph(SCALED);
-const earlier = await convert(model, ['--emit-source', '--report']);
+const earlier = await convert(model, ['--backend', 'wasm,webgl', '--emit-source', '--report']);
 
 /** A folder with an earlier conversion, a file of the user's, and the place for temporary files. */
 function project() {
@@ -25,12 +37,13 @@ function project() {
   return { root, out, tmp };
 }
 
-test('runs from any folder without an environment, on paths with spaces, accents and quotes', async () => {
+test('runs from any folder without an environment, on long paths with spaces, accents and quotes', async () => {
   const cwd = join(scratchFolder(), `mes modèles "$(x)" 'à'`);
-  const tmp = join(cwd, 'fichiers éphémères');
+  const tmp = join(cwd, 'fichiers éphémères de feature%2Fune-branche');
   mkdirSync(tmp, { recursive: true });
   writeGraph(SCALED, join(cwd, 'réseau 100%; #1.v2.json'));
-  const summary = await summaryOf(['--verify', 'réseau 100%; #1.v2.json'], { cwd, env: { TMPDIR: tmp } });
+  const env = { TMPDIR: tmp, NETKILN_BROWSER: browserPath() };
+  const summary = await summaryOf(['--verify', 'réseau 100%; #1.v2.json', '--backend', 'wasm,webgl'], { cwd, env });
   assert.equal(summary.folder, 'réseau 100%; #1.v2');
   const folder = join(cwd, summary.folder);
   const sizes = Object.keys(snapshot(folder)).map((name) => [name, statSync(join(folder, name)).size]);
@@ -53,6 +66,38 @@ test("converting again removes netkiln's stale files, and no others", async () =
   const expected = [...Object.keys(files), 'notes.txt', 'source', 'source/mine.cpp'];
   assert.deepEqual(Object.keys(snapshot(out)).sort(), expected.sort());
   assert.ok(existsSync(join(root, 'outside.txt')));
+});
+
+test('the model may lie in the output folder, which may be a link', async () => {
+  const { root, out } = project();
+  rmSync(join(out, 'notes.txt'));
+  const graph = readFileSync(writeGraph(SCALED, join(out, 'graph.json')), 'latin1');
+  symlinkSync('out', join(root, 'link'));
+  const args = ['link/graph.json', '-o', 'link', '--backend', 'webgpu'];
+  const { files } = await summaryOf(args, { cwd: root, ...withSettings({ TMPDIR: '' }) });
+  assert.deepEqual(Object.keys(snapshot(out)).sort(), [...Object.keys(files), 'graph.json'].sort());
+  assert.equal(snapshot(out)['graph.json'], graph);
+  assert.ok(lstatSync(join(root, 'link')).isSymbolicLink());
+});
+
+test('--to-json replaces a graph or an empty file, and nothing else', async () => {
+  const { root, out } = project();
+  writeGraph(SCALED, join(out, 'graph.json'));
+  symlinkSync('graph.json', join(out, 'link.json'));
+  const before = snapshot(root);
+  for (const name of ['notes.txt', 'package.json', 'model.json', 'weights.bin', 'link.json', 'source']) {
+    await assertFails([model, '--to-json', name], 1, new RegExp(`${name} exists and is not a JSON graph`), {
+      cwd: out,
+    });
+  }
+  await assertFails(['link.json', '--to-json', 'graph.json'], 1, /the model itself/, { cwd: out });
+  assert.deepEqual(snapshot(root), before);
+
+  writeFileSync(join(out, 'empty.json'), '');
+  for (const name of ['new.json', 'graph.json', 'empty.json']) {
+    await summaryOf([model, '--to-json', name], { cwd: out });
+    assert.equal(snapshot(out)[name], snapshot(out)['new.json']);
+  }
 });
 
 test("a user's file in the way is refused by name", async () => {
@@ -79,6 +124,18 @@ test("a link put in place of netkiln's file is the user's", async () => {
   const before = snapshot(root);
   await assertFails([model, '-o', out], 1, /holds index\.js/);
   assert.deepEqual(snapshot(root), before);
+});
+
+test('a link in place of source/ is never written through', async () => {
+  const { root, out, tmp } = project();
+  renameSync(join(out, 'source'), join(tmp, 'source'));
+  symlinkSync('../tmp/source', join(out, 'source'));
+  const before = snapshot(root);
+  await assertFails([model, '-o', out, '--backend', 'webgl', '--emit-source'], 1, /holds source/);
+  assert.deepEqual(snapshot(root), before);
+  await summaryOf([model, '-o', out, '--backend', 'webgl']);
+  assert.ok(existsSync(join(out, 'source/model.cpp')));
+  assert.ok(existsSync(join(out, 'source/lib/launch.hpp')));
 });
 
 test('a failing em++ is quoted, and changes nothing', async () => {

@@ -54,6 +54,7 @@ test('bad input names its cause, and writes nothing', async () => {
   const cwd = scratchFolder();
   const garbage = join(scratchFolder(), 'garbage.onnx');
   writeFileSync(garbage, 'not a model');
+  const huge = writeGraph({ ...SCALED, inputs: SCALED.inputs.map((input) => ({ ...input, dims: [300_000_000] })) });
   for (const [args, message, settings] of [
     [['missing.onnx'], /missing\.onnx/],
     [[garbage], /garbage\.onnx/],
@@ -61,7 +62,8 @@ test('bad input names its cause, and writes nothing', async () => {
     [[model, '--shape', 'z=1'], /'z'/],
     [[model, '--dim', 'steps=1'], /steps/],
     [[model, '--verify', 'no such folder'], /no such folder/],
-    [[model, '--to-json', model], /overwrite the model/],
+    [[huge], /needs 2400 MB, more than the 2 GiB/],
+    [[model], /cannot make a folder in \/nowhere/, { TMPDIR: '/nowhere' }],
     [[model, '-o', garbage], /garbage\.onnx is not a folder/],
     [[model], /NETKILN_EMXX names \/nowhere\/em\+\+.*emscripten=/s, { NETKILN_EMXX: '/nowhere/em++' }],
     [[model], /NETKILN_EIGEN names \/nowhere/, { NETKILN_EIGEN: '/nowhere' }],

@@ -99,11 +99,11 @@ test('--weights shrinks the download, and its cost is reported', async () => {
     nodes: [{ op: 'MatMul', inputs: ['x', 'w'], outputs: ['y'] }],
     outputs: ['y'],
   });
-  for (const [format, share, least, most] of [
+  for (const [format, share, least, most, ...flags] of [
     ['f16', 0.51, 1e-5, 1e-3],
-    ['int8', 0.27, 1e-3, 2e-2],
+    ['int8', 0.27, 1e-3, 2e-2, '--threads'],
   ]) {
-    const { files, verified } = await summaryOf([dense, '-o', output(), '--weights', format, '--verify']);
+    const { files, verified } = await summaryOf([dense, '-o', output(), '--weights', format, '--verify', ...flags]);
     assert.ok(files['weights.bin'] <= share * 4 * 256 * 256, `${format}: ${files['weights.bin']} bytes`);
     assert.ok(least < verified.costOfWeights && verified.costOfWeights < most, `${format}: ${verified.costOfWeights}`);
     assert.ok(verified.runs.every(({ error }) => error < 1e-5));

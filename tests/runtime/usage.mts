@@ -1,9 +1,8 @@
-// Compiled by folder.test.js, next to two converted folders.
+// Compiled by folder.test.js, next to a converted folder.
 
 import { type Feed, load, type ModelError, prefetch } from 'digits';
 import { imageToTensor, tensorToImageData, topK } from 'digits/image.js';
 import { load as loadOnWorkerd } from 'digits/workerd.js';
-import { load as loadHostile } from './hostile/index.js';
 
 const model = await load({ backend: ['webgpu', 'wasm'], fetch, prefetched: await prefetch() });
 const image = imageToTensor(new Image(), { width: 28, height: 28, channels: 'gray' });
@@ -18,7 +17,6 @@ feeds[model.inputNames[0]] = { type: 'float32', data: [1, 2], dims: [2] };
 export const dims: number[] = (await model.run(feeds, model.outputNames))[model.outputNames[0]].dims;
 model.runSync(feeds, { scores });
 export const code: string = (new Error() as ModelError).code;
-export const quoted: Float32Array = (await (await loadHostile()).run({ toString: image }))['*/ throw 1 /* '].data;
 await loadOnWorkerd({ weights: new ArrayBuffer(4) });
 
 // @ts-expect-error: an output has its own type
