@@ -13,6 +13,8 @@ interface Slot<D extends Declaration = Declaration> extends Value {
 
 const scalarDims: readonly number[] = [];
 
+const isNumber = (value: unknown): boolean => typeof value === 'number';
+
 function refuse({ name, type, shape }: Declaration, problem: string): never {
   fail('BAD_FEED', `Input ${quote(name)} (${type} ${shapeText(shape)}) ${problem}`);
 }
@@ -23,7 +25,7 @@ function checkedDims(input: Declaration, dims: Feed['dims']): readonly number[] 
     for (const size of shape) if (typeof size === 'string') refuse(input, 'is dynamic, so its feed needs dims');
     return shape as number[];
   }
-  if (!Array.isArray(dims)) refuse(input, 'needs dims that are an array');
+  if (!Array.isArray(dims) || !dims.every(isNumber)) refuse(input, 'needs dims that are an array of numbers');
   if (shape.length === 0 && dims.length === 1 && dims[0] === 1) return scalarDims;
   let fits = dims.length === shape.length;
   for (let axis = 0; fits && axis < dims.length; axis++) {

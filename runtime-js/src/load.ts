@@ -17,6 +17,7 @@ function candidates({ manifest }: Folder, { backend, threads = 1, prefetched, si
     fail('BAD_OPTION', `threads must be a whole number from 1, not ${threads}`);
   if (prefetched && !(prefetched as Stock).files)
     fail('BAD_OPTION', 'prefetched must be the awaited result of prefetch()');
+  if (signal && !signal.addEventListener) fail('BAD_OPTION', 'signal must be an AbortSignal');
   if (signal?.aborted) throw aborted(signal);
   return names as BackendName[];
 }

@@ -27,7 +27,9 @@ export async function open(source: Source, options: LoadOptions): Promise<Chunks
       const stream = fs.createReadStream(isFile ? new URL(url) : url, { highWaterMark: 1 << 20 });
       return chunksOf(stream[Symbol.asyncIterator]());
     }
-    return open(await (options.fetch ?? fetch)(url, { signal: options.signal }), options);
+    const response = await (options.fetch ?? fetch)(url, { signal: options.signal });
+    if (!response) throw new Error('fetch gave no Response');
+    return open(response, options);
   }
   if ('getReader' in source) return source.getReader();
   if ('ok' in source) {

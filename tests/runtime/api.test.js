@@ -67,6 +67,7 @@ test('a wrong feed names the input and what was expected, and the model stays us
     [{ x: { data: x.data }, state }, /"x" \(float32 \[batch, 16\]\).*needs dims/],
     [{ x: { ...x, dims: [16, 3] }, state }, /"x".*given dims \[16, 3\]/],
     [{ x: { ...x, dims: [1.5, 16] }, state }, /"x".*given dims/],
+    [{ x: { ...x, dims: [3n, 16n] }, state }, /"x".*array of numbers/],
     [{ x: { ...x, dims: [48] }, state }, /"x".*given dims \[48\]/],
     [{ x: { ...x, dims: [2, 16] }, state }, /"x".*needs 32 elements.*has 48/],
     [{ x: { ...x, type: 'float64' }, state }, /"x".*given type float64/],
@@ -86,6 +87,7 @@ test('options are checked, and a list of back ends falls through with notes', as
   for (const options of [{ backend: 'cpu' }, { backend: [] }, { threads: 0 }, { threads: '2' }, { prefetched: {} }]) {
     await assert.rejects(loadSample(options), { code: 'BAD_OPTION' });
   }
+  await assert.rejects(loadSample({ signal: new AbortController() }), { code: 'BAD_OPTION', message: /AbortSignal/ });
   await assert.rejects(loadSample({ backend: 'webgl' }), { code: 'NOT_CONVERTED', message: /--backend webgl/ });
   await assert.rejects(loadSample({ backend: ['webgl', 'webgpu'] }), { code: 'NO_BACKEND', message: /webgl.*webgpu/s });
   const model = await loadSample({ backend: ['webgpu', 'wasm'] });

@@ -141,6 +141,9 @@ test('both files are asked for at once, and progress rises to one true total', a
   assert.equal(reports.at(-1).loaded, total);
 });
 
+test('a replacement fetch that finds nothing, as a cache may, is named', () =>
+  assert.rejects(load({ fetch: () => undefined }), { code: 'DOWNLOAD_FAILED', message: /fetch gave no Response/ }));
+
 test('a signal ends a load at any point, and cancels its streams', async () => {
   const aborted = { code: 'ABORTED', name: 'AbortError' };
   await assert.rejects(load({ signal: AbortSignal.abort(), fetch: assert.fail }), aborted);
@@ -189,6 +192,18 @@ test('with prefetched or --inline, load needs no host', async () => {
 
   await exercise(load({ prefetched: await prefetch({ relaxedSimd: false }), fetch: assert.fail }));
   await assert.rejects((await importFolder(other)).load({ prefetched }), { code: 'FILE_MISMATCH' });
+});
+
+test("a GPU back end's files can be prefetched, and runSync is refused there", async (t) => {
+  const host = await openHost(t, 'chromium', await sampleFolder(['--backend', 'webgl,webgpu']));
+  const use = async ({ load, prefetch, exercise, sampleFeeds }, backend) => {
+    const model = await load({ prefetched: structuredClone(await prefetch({ backend })), fetch: () => undefined });
+    const refusal = await (async () => model.runSync(sampleFeeds()))().catch(({ code }) => code);
+    return [refusal, await exercise(model)];
+  };
+  for (const backend of ['webgl', 'webgpu']) {
+    assert.deepEqual(await host.evaluate(use, backend), ['UNSUPPORTED', { ...ON_WASM, backend }]);
+  }
 });
 
 test('two models and two copies of one live side by side', async () => {
