@@ -80,9 +80,8 @@ tests/homes/$(NODE_MODULES): tests/homes/package-lock.json | toolchain
 test-homes: $(NODE_MODULES) tests/homes/$(NODE_MODULES) all browser
 	scripts/with-homes $(NODE_TEST) --test-timeout=180000 tests/homes/*.test.js
 
-# Not a test-* target, and so not in CI: a software GPU takes about ten minutes over it.
-.PHONY: gpu-long-runs
-gpu-long-runs: $(NODE_MODULES) all browser
+.PHONY: test-gpu-long-runs
+test-gpu-long-runs: $(NODE_MODULES) all browser
 	ON_GPU=1 $(NODE_TEST) tests/runtime/long-runs.test.js
 
 conformance: $(NODE_MODULES) all browser

@@ -71,7 +71,7 @@ async function cycle({ load, sampleFeeds, sampleOutputs, checkOutputs }, { optio
   }
 }
 
-// In software a GPU takes minutes over these, so `make test` leaves them to `make gpu-long-runs`.
+// In software a GPU takes minutes over these, so `make test` leaves them to `make test-gpu-long-runs`.
 const chosen = TARGETS.filter(({ onGpu = false }) => onGpu === (process.env.ON_GPU === '1'));
 
 for (const { name, host: hostName, flags, options } of chosen) {
