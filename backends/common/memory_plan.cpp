@@ -74,7 +74,7 @@ Placement place_in_order(const std::vector<Lifetime>& buffers, const Ints& sizes
   size_t crowded = 0;
   for (const size_t buffer : order) {
     if (sizes[buffer] == 0) continue;
-    int64_t& offset = placement.offsets[buffer] = placement.end;
+    int64_t offset = placement.end;
     if (crowded < kMostNeighbours) {
       std::vector<std::pair<int64_t, int64_t>> neighbours;
       for (const size_t other : placed.meeting(buffers[buffer], buffers)) {
@@ -85,6 +85,7 @@ Placement place_in_order(const std::vector<Lifetime>& buffers, const Ints& sizes
       offset = best_offset(neighbours, sizes[buffer], ceiling);
       placed.add(buffer, buffers[buffer]);
     }
+    placement.offsets[buffer] = offset;
     placement.end = std::max(placement.end, offset + sizes[buffer]);
   }
   return placement;
@@ -142,7 +143,10 @@ std::vector<Slot> assign_slots(const std::vector<Lifetime>& buffers) {
       slot_sizes.push_back(size);
     }
     auto choice = free.lower_bound({size, 0});
-    const size_t slot = free.extract(choice == free.end() ? --choice : choice).value().second;
+    if (choice == free.end()) --choice;
+    const size_t slot = choice->second;
+    free.erase(choice);
+    // Taking the maximum with a size that it already covers would only lengthen the slot's formula.
     const auto same_size = [&](size_t other) { return buffers[other].bytes == lifetime.bytes; };
     const bool covered =
         !held.emplace(slot, lifetime.bytes.hash()).second && std::ranges::any_of(slots[slot].buffers, same_size);

@@ -21,7 +21,7 @@ class StoragePlanner {
     for (const Port& input : graph_.inputs) allocate(input.value);
     for (; time_ < graph_.nodes.size(); ++time_) {
       const Node& node = *graph_.nodes[time_];
-      if (node.as<ReadSizes>() != nullptr || !subgraphs_of(node).empty()) ++epoch_;
+      if (starts_epoch(node)) ++epoch_;
       for (const Value output : node.outputs) place(node, output);
       if (node.as<Concat>() != nullptr && rules_.inside_concat && has_place(node.output())) gather_parts(node);
     }
@@ -70,6 +70,7 @@ class StoragePlanner {
     last = std::max(last, last_read_[output->id]);
   }
 
+  /// A tensor whose memory the node's result may take, by the rule of SharingRules::in_place.
   Value overwritable(const Node& node) const {
     const Value output = node.output();
     const Exprs loads = loads_of(node.formula);
@@ -88,6 +89,7 @@ class StoragePlanner {
     return nullptr;
   }
 
+  /// Whether `part` is to be made with gaps between its rows, inside the Concat that is its only reader.
   bool wants_pitch(Value part) const {
     const Node* reader = uses_.only_reader(part);
     if (!rules_.inside_concat || reader == nullptr || reader->as<Concat>() == nullptr) return false;
@@ -95,6 +97,7 @@ class StoragePlanner {
            part->producer != nullptr && part == part->producer->output() && rules_.takes_pitch(*part->producer);
   }
 
+  /// Moves the buffers of a Concat's parts into that of its result, where they can be.
   void gather_parts(const Node& node) {
     const size_t axis = node.as<Concat>()->axis;
     const Shape& shape = node.output()->shape;
@@ -123,8 +126,9 @@ class StoragePlanner {
       if (!buffer.within) storage.buffers.push_back(buffer.lifetime);
     }
     for (const auto& [value, location] : locations_) {
-      Location& final = storage.locations[value] = resolved(location);
-      final.buffer = renumbered[final.buffer];
+      Location outermost = resolved(location);
+      outermost.buffer = renumbered[outermost.buffer];
+      storage.locations[value] = outermost;
     }
     return storage;
   }
@@ -145,6 +149,8 @@ class StoragePlanner {
 Storage share_storage(const Graph& graph, const SharingRules& rules, const std::function<bool(Value)>& is_planned) {
   return StoragePlanner(graph, rules, is_planned).plan();
 }
+
+bool starts_epoch(const Node& node) { return node.as<ReadSizes>() != nullptr || !subgraphs_of(node).empty(); }
 
 Value underlying(Value value) {
   while (const Node* reshape = produced_by<Reshape>(value)) value = reshape->operands[0];

@@ -36,6 +36,12 @@ struct Storage {
 /// Covers the values for which `is_planned` holds. The others, such as weights, live elsewhere and are never written.
 Storage share_storage(const Graph& graph, const SharingRules& rules, const std::function<bool(Value)>& is_planned);
 
+/// Whether a node may bind symbols, and so starts a Lifetime's next epoch.
+bool starts_epoch(const Node& node);
+
+/// Whether a node runs once, at load.
+inline bool runs_at_load(const Node& node) { return !node.outputs.empty() && node.output()->fixed; }
+
 /// The value behind any Reshapes.
 Value underlying(Value value);
 

@@ -2,7 +2,6 @@
 
 #include <fmt/ranges.h>
 
-#include <bit>
 #include <cmath>
 
 #include "backends/common/template.hpp"

@@ -28,7 +28,8 @@ Value restate_depthwise(Builder& b, const Node& node) {
     return decompose(b, node);
   }
   Shape shape = x->shape;
-  shape.back() = conv.groups *= multiplier;
+  conv.groups *= multiplier;
+  shape.back() = conv.groups;
   Index index = coordinates(shape);
   index.back() = index.back() / multiplier;
   const Value repeated = b.map(shape, cast(load(x, index), DType::Float32));
@@ -44,7 +45,7 @@ int64_t tile_pixels(const Geometry& g) {
   const int64_t width = g.x.out.is_constant() ? g.x.out.value() : most * 100;
   int64_t pixels = std::min(most, width);
   for (int64_t fewer = pixels - 1; fewer >= 4; --fewer) {
-    const auto cost = [&](int64_t count) { return (width + count - 1) / count * (count + 2); };
+    const auto cost = [&](int64_t count) { return whole_blocks(width, count) * (count + 2); };
     if (cost(fewer) < cost(pixels)) pixels = fewer;
   }
   return pixels;

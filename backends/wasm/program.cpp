@@ -74,8 +74,8 @@ class Planner {
       Dim start = 0;
       for (const Value part : node.operands) {
         const auto own = location(part);
-        if (!own || own->buffer != whole->buffer || own->offset != whole->offset + start)
-          launches.push_back(kernels_.write_concat_part(node, part, start));
+        const bool made_in_place = own && own->buffer == whole->buffer && own->offset == whole->offset + start;
+        if (!made_in_place) launches.push_back(kernels_.write_concat_part(node, part, start));
         start += product(part->shape, concat->axis) * bytes_of(part->type);
       }
     } else if (node.as<Map>() != nullptr || node.as<Call>() != nullptr) {
@@ -93,7 +93,7 @@ class Planner {
     Storage storage = share_storage(
         graph, {.in_place = true, .inside_concat = true, .takes_pitch = KernelWriter::takes_pitch}, is_planned);
     for (const auto& node : graph.nodes) {
-      if (!node->outputs.empty() && node->output()->fixed) continue;
+      if (runs_at_load(*node)) continue;
       write_kernels(*node, storage);
       const auto* loop = node->as<Loop>();
       for (const Graph* subgraph : subgraphs_of(*node))
@@ -159,7 +159,7 @@ class Planner {
     PlannedStep step{
         .kernel = launches.empty() ? std::string(name_of(node.primitive)) : kernels_.kernels()[launches[0].kernel].name,
         .origins = node.origins,
-        .at_load = !node.outputs.empty() && node.output()->fixed};
+        .at_load = runs_at_load(node)};
     for (const Launch& launch : launches) step.operations += launch.operations;
     const size_t time = artifact_.steps.size();
     const auto describe_tensor = [&](Value value) {
@@ -229,14 +229,14 @@ class Planner {
     Json stages = Json::array();
     size_t epoch = 0;
     for (const auto& node : graph.nodes) {
-      if (!node->outputs.empty() && node->output()->fixed) continue;
+      if (runs_at_load(*node)) continue;
       add_steps(*node);
-      const bool binds = node->as<ReadSizes>() != nullptr || !subgraphs_of(*node).empty();
-      if ((binds || node->as<Check>() != nullptr) && !(is_model && reads_feed(*node))) {
+      const bool needs_runtime = starts_epoch(*node) || node->as<Check>() != nullptr;
+      if (needs_runtime && !(is_model && reads_feed(*node))) {
         stages.push_back(close_stage_at(*node, base + block.memory.end(epoch)));
         open_stage(receive(node->outputs), node->outputs, guards);
       }
-      epoch += binds ? 1 : 0;
+      if (starts_epoch(*node)) ++epoch;
     }
     invariant(guards.empty(), "a guard's symbols are never bound");
     stages.push_back(close_stage(base + block.memory.end(epoch), values_of(graph.outputs), {{"kind", "return"}}));

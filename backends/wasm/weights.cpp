@@ -19,7 +19,7 @@ void collect(const Graph& graph, FixedValues& found) {
     if (value->constant) found.constants.push_back(value.get());
   }
   for (const auto& node : graph.nodes) {
-    if (!node->outputs.empty() && node->output()->fixed) {
+    if (runs_at_load(*node)) {
       if (node->as<Reshape>() == nullptr) found.nodes.push_back(node.get());
       continue;
     }

@@ -32,7 +32,7 @@ NK_INLINE T reduce_line(int how, const T* line, auto length, auto term) {
 /// [outer, length, inner] to [outer, inner]. A tile is one line, or 16 neighbouring ones where `inner` is more than 1.
 template <class T>
 NK_INLINE void reduce(auto how, const T* x, const auto& out, auto length, auto inner, int begin, int end) {
-  // The output's rows are its last axis, which may be only a part of `inner`.
+  // The output's rows are its last axis, which may be only a part of `inner`. Lanes that span two rows go one by one.
   const auto put = [&](vec<T> results, int position, int count) {
     for (int lane = 0; lane < count;) {
       int row = position + lane;

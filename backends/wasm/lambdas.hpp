@@ -1,0 +1,19 @@
+#pragma once
+
+#include "backends/wasm/formula_writer.hpp"
+
+// A Call's formulas, as the lambdas that its kernel takes. Their templates are in templates/wasm/formulas.
+
+namespace netkiln::wasm {
+
+/// An `Output` of templates/wasm/lib/output.hpp, for rows like those of `result` that lie at `data`.
+std::string write_output(FormulaWriter& writer, BufferInjector& buffers, const Expr& formula, Value result,
+                         const std::string& data, const std::optional<Dim>& pitch);
+
+/// Attention's scores have the result's axes, with keys in place of its last.
+std::string write_score(FormulaWriter& writer, const Expr& score, const Shape& result);
+
+/// Recurrent's formulas: `gated_hidden` returns its value, and `update` stores all states once it has computed them.
+std::string write_cell(FormulaWriter& writer, const Call& call, const std::string& role);
+
+}  // namespace netkiln::wasm
