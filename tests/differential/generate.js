@@ -33,6 +33,7 @@ const HEAVY_RULES = [
   windows.expansion,
   products.linear,
   products.attention,
+  products.recurrent,
 ];
 
 function firstInput(g) {

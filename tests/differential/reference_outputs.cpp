@@ -1,7 +1,7 @@
 // reference-outputs CASE_FOLDER...
 //
 // Runs each model.json, as imported, on the inputs of its data sets, and prints a line for it: the outputs as JSON,
-// or `!` and what went wrong. That includes different results after the passes, or from decomposed primitives.
+// or `!` and what went wrong. That includes different results after one pass or all, or from decomposed primitives.
 
 #include <fmt/ranges.h>
 
@@ -41,6 +41,23 @@ void require_same(const Graph& graph, const Tensors& feeds, const Tensors& expec
   }
 }
 
+void require_each_pass_keeps(const Graph& graph, const Tensors& feeds, const Tensors& expected) {
+  const auto check = [&](std::string_view pass, const Graph& after) {
+    verify(after);
+    require_same(after, feeds, expected, pass);
+  };
+  check("recognize_normalization", recognize_normalization(graph));
+  check("sink_transposes", sink_transposes(graph));
+  check("fold_padding", fold_padding(graph));
+  check("fuse_maps", fuse_maps(graph, MapFusion::Any));
+  check("compress_weights", compress_weights(graph, WeightFormat::Float16WhereExact));
+  // The last two find little to do without epilogues.
+  const Graph fused = fuse_epilogues(graph);
+  check("fuse_epilogues", fused);
+  check("fold_scales", fold_scales(fused));
+  check("merge_products", merge_products(fused));
+}
+
 std::string outputs_of(const fs::path& folder) {
   const Graph imported = import_model(ModelFile(folder / "model.json")).graph;
   verify(imported);
@@ -58,6 +75,7 @@ std::string outputs_of(const fs::path& folder) {
       feeds.push_back(read_tensor_file(set / fmt::format("input_{}.pb", feeds.size())).tensor);
     }
     const Tensors expected = evaluate(imported, feeds);
+    if (runs.empty()) require_each_pass_keeps(imported, feeds, expected);
     require_same(optimized, feeds, expected, "after the passes");
     require_same(decomposed, feeds, expected, "decomposed");
     std::vector<std::string> outputs;

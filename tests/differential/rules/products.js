@@ -108,11 +108,13 @@ export function recurrent(g, x) {
   needs(x.type === 'float32' && x.dims.length === 3 && isStatic(x.dims[2]) && !isEverEmpty(x) && most(x.dims[0]) < 20);
   const [op, gates] = g.pick(Object.entries({ LSTM: 4, GRU: 3, RNN: 1 }));
   const direction = g.pick(['forward', 'reverse', 'bidirectional']);
-  const [ways, units, [steps, batch, depth]] = [direction === 'bidirectional' ? 2 : 1, g.staticSize(), x.dims];
+  const ways = direction === 'bidirectional' ? 2 : 1;
+  const units = g.large && g.chance(0.5) ? 64 : g.staticSize();
+  const [steps, batch, depth] = x.dims;
   const state = { dims: [ways, batch, units], ...INEXACT, scale: 2 };
   const optional = (dims) => (g.chance(0.6) ? g.weights(dims) : undefined);
   const w = g.weights([ways, gates * units, depth], x.type, weightScale(x, depth));
-  const r = g.weights([ways, gates * units, units], x.type, 1 / 4);
+  const r = g.weights([ways, gates * units, units], x.type, units > 32 ? 1 / 8 : 1 / 4);
   const lengths = g.chance(0.3) ? g.input([batch], 'int32', 20, (run) => g.between(1, inRun(steps, run))) : undefined;
   const operands = [x, w, r, optional([ways, 2 * gates * units]), lengths, optional(state.dims)];
   if (op === 'LSTM') operands.push(optional(state.dims), optional([ways, 3 * units]));
