@@ -1,6 +1,9 @@
 # Installation and the archive. Both are relocatable: the program finds its libraries and Eigen beside itself.
 
 set_target_properties(convert-model PROPERTIES INSTALL_RPATH "$ORIGIN/../lib/netkiln")
+if(POLICY CMP0207)  # Either setting finds the same libraries. With none, installing prints a warning.
+  install(CODE "cmake_policy(SET CMP0207 NEW)")
+endif()
 install(TARGETS convert-model RUNTIME_DEPENDENCY_SET libraries DESTINATION bin)
 install(RUNTIME_DEPENDENCY_SET libraries DESTINATION lib/netkiln
         PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread)\\.so")  # The C library stays the system's.
