@@ -50,6 +50,19 @@ double steps_of(const Node& node) {
   return steps_per_element(node) * static_cast<double>(node.output()->size().value());
 }
 
+/// The nodes that compute a fixed value from constants, in an order that can run.
+std::vector<const Node*> nodes_behind(Value value) {
+  std::vector<const Node*> nodes;
+  std::unordered_set<const Node*> seen;
+  const auto visit = [&](Value x) {
+    if (!x->constant && seen.insert(x->producer).second) nodes.push_back(x->producer);
+  };
+  visit(value);
+  for (size_t next = 0; next < nodes.size();) std::ranges::for_each(nodes[next++]->inputs, visit);
+  std::ranges::sort(nodes, {}, [](const Node* node) { return node->output()->id; });
+  return nodes;
+}
+
 }  // namespace
 
 bool has_effect(const Node& node) {
@@ -104,32 +117,28 @@ std::vector<Expr> symbolic_elements(const Node& node, const TensorType& result) 
   return std::ranges::all_of(elements, is_simple) ? elements : std::vector<Expr>{};
 }
 
-std::optional<Tensor> known_tensor(Value value) {
+std::optional<Tensor> cheaply_known_tensor(Value value) {
   if (!value->fixed) return std::nullopt;
-  std::unordered_map<Value, Tensor> known;
+  const std::vector<const Node*> nodes = nodes_behind(value);
   double steps = 0;
-  for (Values pending{value}; !pending.empty();) {
-    const Value next = pending.back();
-    if (next->constant) known.emplace(next, *next->constant);
-    if (known.contains(next)) {
-      pending.pop_back();
-      continue;
-    }
-    const Node& node = *next->producer;
+  for (const Node* node : nodes) steps += steps_of(*node);
+  if (steps > kFoldingSteps) return std::nullopt;
+
+  std::unordered_map<Value, Tensor> known;
+  const auto tensor_of = [&](Value x) { return x->constant ? *x->constant : known.at(x); };
+  for (const Node* node : nodes) {
     std::vector<Tensor> inputs;
-    for (const Value input : node.inputs) {
-      if (known.contains(input)) inputs.push_back(known.at(input));
-      if (!known.contains(input)) pending.push_back(input);
-    }
-    if (inputs.size() < node.inputs.size()) continue;
-    steps += steps_of(node);
-    require(steps <= kFoldingSteps,
-            "a size, index or scale depends on a {} tensor, which is too much to compute at conversion",
-            to_string(next->shape));
-    const std::vector<Tensor> outputs = evaluate(node, inputs);
-    for (size_t k = 0; k < outputs.size(); ++k) known.emplace(node.outputs[k], outputs[k]);
+    std::ranges::transform(node->inputs, std::back_inserter(inputs), tensor_of);
+    const std::vector<Tensor> outputs = evaluate(*node, inputs);
+    for (size_t k = 0; k < outputs.size(); ++k) known.emplace(node->outputs[k], outputs[k]);
   }
-  return known.at(value);
+  return tensor_of(value);
+}
+
+std::optional<Tensor> known_tensor(Value value) {
+  std::optional<Tensor> tensor = cheaply_known_tensor(value);
+  require(tensor || !value->fixed, "a size or scale depends on constants that are too much to compute at conversion");
+  return tensor;
 }
 
 }  // namespace netkiln

@@ -19,6 +19,9 @@ bool is_fixed(const Node& node, const std::vector<TensorType>& results);
 /// 8-bit weights, or filling a large tensor, is not.
 bool worth_folding(const Node& node);
 
+/// As known_tensor(), but gives nothing where that would refuse the model for taking too long.
+std::optional<Tensor> cheaply_known_tensor(Value value);
+
 /// The elements of a small result whose inputs are all known, or nothing.
 std::vector<Expr> symbolic_elements(const Node& node, const TensorType& result);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/build/folding.hpp"
 #include "graph/ir/limits.hpp"
 
 namespace netkiln::importer {
@@ -84,7 +85,7 @@ Value checked_positions(Builder& b, Value indices, const Dim& size) {
   const Expr index = element_of(indices);
   const Expr narrow = cast(index, DType::Int32);
   const Expr position = select(narrow < 0, narrow + size, narrow);
-  const std::optional<Tensor> known = known_tensor(indices);
+  const std::optional<Tensor> known = cheaply_known_tensor(indices);
   if (!known) {
     b.check(b.map(indices->shape, (index < -size) | (index >= size)),
             fmt::format("an index is out of range for an axis of size {}", size));

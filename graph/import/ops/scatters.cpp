@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/build/folding.hpp"
 #include "graph/import/operators.hpp"
 #include "graph/import/ops/common.hpp"
 #include "graph/import/ops/indexing.hpp"
@@ -71,7 +72,7 @@ Value write(Context& c, Target target, Value updates) {
   if (count == 0) return target.data;
   target.rows = b.reshape(target.rows, {count});
   // With constant indices a Map does the job, which fuses with its neighbours and suits a GPU.
-  const auto rows = !combine && is_static(target.indexed()) ? known_tensor(target.rows) : std::nullopt;
+  const auto rows = !combine && is_static(target.indexed()) ? cheaply_known_tensor(target.rows) : std::nullopt;
   if (rows) {
     if (const Value written = write_box(b, target, *rows, updates)) return written;
     if (product(target.indexed()).value() <= 4 * rows->size() + 4096) return write_by_table(b, target, *rows, updates);

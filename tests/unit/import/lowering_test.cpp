@@ -195,5 +195,13 @@ TEST_F(Lowering, WritesConstantIndicesWithoutAScatter) {
   }
 }
 
+TEST_F(Lowering, LeavesCostlyConstantIndicesForLoadTime) {
+  const Graph gather =
+      imported(graph(node("ConstantOfShape", R"("c")", R"("value": {"type": "int64", "data": [1]})", "i") + "," +
+                         node("Gather", R"("x", "i")"),
+                     "[2]", integers("c", "[40000000]")));
+  EXPECT_THAT(primitives_of(gather), HasSubstr("Check"));
+}
+
 }  // namespace
 }  // namespace netkiln
