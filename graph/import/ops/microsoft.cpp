@@ -3,6 +3,7 @@
 #include "graph/import/operators.hpp"
 #include "graph/import/ops/activations.hpp"
 #include "graph/import/ops/common.hpp"
+#include "graph/import/ops/microsoft_transformers.hpp"
 #include "graph/import/ops/normalizations.hpp"
 #include "graph/import/ops/windows.hpp"
 
@@ -50,13 +51,12 @@ Value fused_matmul(Context& c) {
   return c.b.map(y->shape, element_of(y) * c.real("alpha"));
 }
 
-Value fused_conv(Context& c) {
-  const Value sum = add_bias(c.b, convolve(c, c.input(0), c.input(1)), c.optional_input(2));
-  const Value y = biased(c.b, to_channels_first(c.b, sum), c.optional_input(3));
+/// Applies the function that the attribute "activation" names.
+Value with_activation(Context& c, Value y, const Reals& parameters) {
   const std::string name = c.choice("activation", {"", "Relu", "Tanh", "Sigmoid", "LeakyRelu", "Clip", "HardSigmoid"});
   const auto parameter = [&](size_t k) {
-    require(k < c.get<Reals>("activation_params", {}).size(), "the activation {} lacks a parameter", name);
-    return c.get<Reals>("activation_params")[k];
+    require(k < parameters.size(), "the activation {} lacks a parameter", name);
+    return parameters[k];
   };
   Expr x = element_of(y);
   if (name == "Relu") x = max(x, 0);
@@ -65,6 +65,21 @@ Value fused_conv(Context& c) {
   if (name == "Clip") x = clamp(x, parameter(0), parameter(1));
   if (name == "HardSigmoid") x = hard_sigmoid(x, parameter(0), parameter(1));
   return c.b.map(y->shape, x);
+}
+
+Value fused_conv(Context& c) {
+  const Value sum = add_bias(c.b, convolve(c, c.input(0), c.input(1)), c.optional_input(2));
+  const Value y = biased(c.b, to_channels_first(c.b, sum), c.optional_input(3));
+  return with_activation(c, y, c.get<Reals>("activation_params", {}));
+}
+
+Value fused_gemm(Context& c) {
+  Reals parameters;
+  for (const char* name : {"activation_alpha", "activation_beta"}) {
+    if (!c.has(name)) break;
+    parameters.push_back(c.real(name));
+  }
+  return with_activation(c, operator_table().all().at("Gemm").lower(c)[0].value, parameters);
 }
 
 }  // namespace
@@ -93,6 +108,17 @@ void add_microsoft(OperatorTable& table) {
   conv.attributes.insert(
       {{"group", by_default(1)}, {"activation", optional(Kind::Text)}, {"activation_params", optional(Kind::Reals)}});
   add("FusedConv", conv, fused_conv);
+  add("FusedGemm",
+      make_schema("A B C?", 1,
+                  {{"alpha", by_default(1.0)},
+                   {"beta", by_default(1.0)},
+                   {"transA", by_default(0)},
+                   {"transB", by_default(0)},
+                   {"activation", optional(Kind::Text)},
+                   {"activation_alpha", optional(Kind::Real)},
+                   {"activation_beta", optional(Kind::Real)}}),
+      fused_gemm);
+  add_microsoft_transformers(table);
 
   // ONNX Runtime puts this one in ONNX's own domain.
   table.add("SimplifiedLayerNormalization", simplified_layer_normalization).schema = make_schema(
