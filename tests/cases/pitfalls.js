@@ -130,6 +130,13 @@ export default [
     floats([-32, 243]),
   ),
   example(
+    'of integers is exact for whole exponents in floats',
+    'Pow',
+    {},
+    [of('int32', [7, -3, 5]), known(floats([11, 3, 0]))],
+    of('int32', [1977326743, -27, 1]),
+  ),
+  example(
     'takes empty tensors for roi and scales',
     'Resize',
     { mode: 'linear' },

@@ -49,13 +49,21 @@ Expr integer_power(Expr base, const Expr& exponent) {
   return select((exponent < 0) & ~unit, 0, result);
 }
 
-Expr power(const Expr& base, const Expr& exponent) {
-  if (is_float(base->type)) return binary(Op::Pow, base, cast(exponent, base->type));
-  if (!is_float(exponent->type)) return integer_power(base, exponent);
-  if (exponent->op == Op::Constant && exponent->constant.real == std::floor(exponent->constant.real)) {
-    return integer_power(base, cast(exponent, DType::Int32));
+bool is_known_and_whole(Value x) {
+  for (int64_t k = 0; x->constant && k < x->constant->size(); ++k) {
+    if (x->constant->real(k) != static_cast<int32_t>(x->constant->integer(k))) return false;
   }
-  return cast(binary(Op::Pow, cast(base, DType::Float64), cast(exponent, DType::Float64)), base->type);
+  return x->constant.has_value();
+}
+
+Value power(Context& c) {
+  return combine(c, [&](const Expr& base, const Expr& exponent) {
+    if (is_float(base->type)) return binary(Op::Pow, base, cast(exponent, base->type));
+    if (!is_float(exponent->type)) return integer_power(base, exponent);
+    if (is_known_and_whole(c.input(1))) return integer_power(base, cast(exponent, DType::Int32));
+    // The result is truncated, so float32's rounding would make it one too small.
+    return cast(binary(Op::Pow, cast(base, DType::Float64), cast(exponent, DType::Float64)), base->type);
+  });
 }
 
 Value clip(Context& c) {
@@ -162,7 +170,7 @@ void add_elementwise(OperatorTable& table) {
   }
   add_binary("Greater", [](const Expr& x, const Expr& y) { return x > y; });
   add_binary("GreaterOrEqual", [](const Expr& x, const Expr& y) { return x >= y; });
-  add_binary("Pow", power);
+  table.add("Pow", power);
   table.add("Mod", [](Context& c) {
     return c.flag("fmod") ? binary(c.b, Op::Rem, c.input(0), c.input(1)) : combine(c, floored_remainder);
   });
