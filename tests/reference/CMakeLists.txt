@@ -1,7 +1,7 @@
 find_package(CLI11 REQUIRED)
 add_executable(reference-cases main.cpp cases.cpp)
 target_compile_options(reference-cases PRIVATE -O0)
-target_link_libraries(reference-cases PRIVATE netkiln_import netkiln_passes CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(reference-cases PRIVATE netkiln_import netkiln_gpu CLI11::CLI11)
 
 add_executable(operator-docs operator_docs.cpp)
 target_compile_options(operator-docs PRIVATE -O0)

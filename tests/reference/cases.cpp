@@ -7,9 +7,11 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
+#include "backends/gpu/target.hpp"
 #include "graph/eval/compare.hpp"
 #include "graph/eval/evaluate.hpp"
 #include "graph/import/import.hpp"
+#include "graph/import/operators.hpp"
 #include "graph/ir/error.hpp"
 #include "graph/passes/passes.hpp"
 
@@ -83,6 +85,18 @@ std::optional<std::string> first_difference(const Graph& graph, const std::vecto
   return std::nullopt;
 }
 
+/// What the GPU back ends lack, if the table behind docs/operators.md says that they run every operator of the model.
+std::optional<std::string> broken_gpu_promise(const Graph& graph, const std::vector<ModelFile::OperatorUse>& uses) {
+  for (const auto& use : uses) {
+    if (importer::operator_table().all().at(use.name).on_gpu != importer::OnGpu::Runs) return std::nullopt;
+  }
+  for (const std::string& reason : gpu::lacks(graph)) {
+    // The table leaves out what they lack for every operator.
+    if (reason.find("float64") == std::string::npos && reason.find("64-bit") == std::string::npos) return reason;
+  }
+  return std::nullopt;
+}
+
 Outcome run_model(const Path& folder, const Path& model) {
   const auto settings = fs::exists(folder / "data.json") ? nlohmann::json::parse(std::ifstream(folder / "data.json"))
                                                          : nlohmann::json::object();
@@ -90,6 +104,7 @@ Outcome run_model(const Path& folder, const Path& model) {
   if (settings.contains("tolerance_of_max")) tolerance = settings["tolerance_of_max"].get<double>();
   ModelFile file(model);
   const std::vector<DataSet> sets = read_data_sets(folder, file);
+  const auto uses = file.operators();
 
   Outcome outcome{Verdict::Passed, ""};
   Graph graph;
@@ -103,8 +118,12 @@ Outcome run_model(const Path& folder, const Path& model) {
     outcome = {Verdict::PassedWithConstants, "with --constant"};
   }
   if (const auto difference = first_difference(graph, sets, tolerance)) return {Verdict::Wrong, *difference};
-  if (const auto difference = first_difference(optimize(std::move(graph)), sets, tolerance)) {
+  graph = optimize(std::move(graph));
+  if (const auto difference = first_difference(graph, sets, tolerance)) {
     return {Verdict::Wrong, "after the passes, " + *difference};
+  }
+  if (const auto reason = broken_gpu_promise(graph, uses)) {
+    return {Verdict::Wrong, "the table of operators says that GPUs run this, but " + *reason};
   }
   return outcome;
 }
