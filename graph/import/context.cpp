@@ -44,11 +44,7 @@ void Context::check_inputs() const {
 void Context::check_attributes() const {
   for (const auto& [name, attribute] : node_.attributes) {
     const auto rule = schema_.attributes.find(name);
-    if (rule == schema_.attributes.end()) {
-      // Tools keep their own notes in attributes whose names start with two underscores.
-      if (name.starts_with("__")) continue;
-      throw Error(unknown_attribute(name, schema_, scope_.opset()));
-    }
+    if (rule == schema_.attributes.end()) throw Error(unknown_attribute(name, schema_, scope_.opset()));
     if (const auto* other = std::get_if<Unsupported>(&attribute)) {
       refuse("the attribute '{}' has {}, which is not supported", name, other->what);
     }

@@ -11,7 +11,6 @@ Items inline_body(Context& c) {
   for (const Item& input : c.items()) types.push_back(input ? std::optional(input.declared_type()) : std::nullopt);
   SourceNode call = c.node();
   call.inputs.resize(types.size());
-  std::erase_if(call.attributes, [](const auto& entry) { return entry.first.starts_with("__"); });
   const Function function = onnx_function(call, c.scope().opset(), types);
 
   // The body sees the model's names, so its own start with something that no exporter writes.

@@ -68,7 +68,9 @@ std::string input_text(const SourcePort& input) {
   if (!input.shape) return object_text(members);
   Names dims;
   for (const Dim& dim : *input.shape) {
-    const bool unnamed = dim == open_dimension("", input.name, dims.size());
+    // The reader takes a name of digits for a size in quotes.
+    const bool is_number = !dim.is_constant() && dim.str().find_first_not_of("0123456789") == std::string::npos;
+    const bool unnamed = is_number || dim == open_dimension("", input.name, dims.size());
     const std::string size = dim.is_constant() ? dim.str() : string_text(dim.str());
     dims.push_back(unnamed ? "null" : size);
   }

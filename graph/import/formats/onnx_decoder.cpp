@@ -4,7 +4,7 @@
 #include <array>
 #include <bit>
 #include <charconv>
-#include <unordered_set>
+#include <unordered_map>
 
 #include "graph/import/errors.hpp"
 #include "graph/import/formats/files.hpp"
@@ -236,6 +236,8 @@ SourceNode OnnxDecoder::node(onnx::NodeProto& proto) {
                     list_of<Names>(proto.input()), list_of<Names>(proto.output())};
   within(result.label(), [&] {
     for (AttributeProto& entry : *proto.mutable_attribute()) {
+      // Tools keep their own notes in attributes whose names start with two underscores.
+      if (entry.name().starts_with("__")) continue;
       require(result.attributes.emplace(entry.name(), attribute(entry)).second, "the attribute '{}' is given twice",
               entry.name());
     }
@@ -245,11 +247,13 @@ SourceNode OnnxDecoder::node(onnx::NodeProto& proto) {
 
 SourceGraph OnnxDecoder::graph(onnx::GraphProto& proto) {
   SourceGraph result;
-  std::unordered_set<std::string> weights;
+  std::unordered_map<std::string, size_t> weights;
   const auto add_constant = [&](const std::string& name, auto& stored) {
-    SourceConstant& constant = result.constants.emplace_back(name);
-    weights.insert(name);
-    constant.content = within(fmt::format("the weights '{}'", name), [&] { return tensor(stored); });
+    // Tools that merge models list shared weights twice. As in ONNX Runtime, the later ones count.
+    const auto [entry, is_new] = weights.emplace(name, result.constants.size());
+    if (is_new) result.constants.emplace_back(name);
+    result.constants[entry->second].content =
+        within(fmt::format("the weights '{}'", name), [&] { return tensor(stored); });
   };
   // Before any is read, so that refusing them costs neither time nor memory.
   int64_t declared_bytes = weight_bytes_;

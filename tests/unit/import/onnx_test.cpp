@@ -183,5 +183,19 @@ TEST_F(Onnx, SaysWhatToDoWithOtherFiles) {
   EXPECT_THAT(refusal_of(folder), HasSubstr("it is a folder"));
 }
 
+TEST_F(Onnx, TakesTheLaterOfWeightsThatAreListedTwice) {
+  const std::string one = "name: 'w' data_type: 1 float_data: ";
+  EXPECT_THAT(run(weights(one + "1 } initializer { " + one + "2"), {}), ElementsAre(2));
+}
+
+TEST_F(Onnx, WritesJsonThatItCanReadDespiteNotesAndNumbersAsNames) {
+  onnx::ModelProto proto =
+      parsed("g (float[n] x) => (y) { c = Constant <value_float = 2.0, __note = 1> ()  y = Mul(x, c) }");
+  auto& input = *proto.mutable_graph()->mutable_input(0)->mutable_type()->mutable_tensor_type();
+  input.mutable_shape()->mutable_dim(0)->set_dim_param("1");
+  ModelFile(saved(proto)).write_json(folder / "copy.json");
+  EXPECT_THAT(run(folder / "copy.json", {floats({2}, {1, 2})}), ElementsAre(2, 4));
+}
+
 }  // namespace
 }  // namespace netkiln
