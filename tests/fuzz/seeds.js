@@ -1,7 +1,7 @@
 // seeds.js CORPUS [CASES]: gives the fuzzers small valid files to start from. They come from tests/cases, and from any
-// case folders below CASES.
+// case folders below CASES. Each fuzzer also gets a dictionary, CORPUS/READER.dict, of words to insert.
 
-import { copyFileSync, globSync, mkdirSync, statSync, writeFileSync } from 'node:fs';
+import { copyFileSync, globSync, mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { extname, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 
@@ -18,12 +18,17 @@ function plain(_key, value) {
   return ArrayBuffer.isView(value) ? Array.from(value) : value;
 }
 
+// The operators from their table, and the keys, attributes, modes and types from the seeds.
+const table = readFileSync(join(root, 'docs/operators.md'), 'utf8');
+const words = new Set(table.match(/(?<=^\| )[\w.]+(?= \|)/gm));
+
 for (const file of globSync('tests/cases/*.js', { cwd: root })) {
   for (const { graph, runs } of (await import(pathToFileURL(join(root, file)))).default) {
     const inputs = Object.entries(runs[0].feeds).map(([name, { type, dims }]) => ({ name, type, dims }));
     const outputs = Object.keys(runs[0].expected ?? {});
     const text = JSON.stringify({ format: 1, opset: 21, inputs, outputs, ...graph }, plain);
     if (text.length <= LARGEST_SEED) writeFileSync(pathFor('json'), text);
+    for (const word of text.match(/(?<=")[a-z_]{3,40}\d*(?=")/gi)) words.add(word);
   }
 }
 
@@ -34,4 +39,14 @@ copyFileSync(join(root, 'examples/digits/digits.onnx'), pathFor('onnx'));
 for (const file of cases ? globSync('**/model.{onnx,json}', { cwd: cases }) : []) {
   const path = join(cases, file);
   if (statSync(path).size <= LARGEST_SEED) copyFileSync(path, pathFor(extname(file).slice(1)));
+}
+
+const numbers = ['-1', '0', '65536', '2147483647', '4294967296', '9223372036854775807', '-9223372036854775808', '1e38'];
+const DICTIONARIES = {
+  onnx: [...words],
+  json: [...words, ...numbers, 'null', '[]', '{}', '"",', '"n",', '1,', '/*', '*/', '//'],
+  npy: [...numbers, 'True', 'False', '>f8', '<f2', '|b1', '<u8', '()', '(0,)', '1, '],
+};
+for (const [reader, entries] of Object.entries(DICTIONARIES)) {
+  writeFileSync(join(corpus, `${reader}.dict`), entries.map((entry) => `${JSON.stringify(entry)}\n`).join(''));
 }
