@@ -52,7 +52,7 @@ test-unit: configure
 	@$(CMAKE) --build $(BUILD) --target unit-tests
 	"$(TOOLS)/ctest" --test-dir $(BUILD) --parallel 2 --output-on-failure --no-tests=error
 
-TESTS ?= $(foreach suite,cli conformance gpu operators runtime support,$(wildcard tests/$(suite)/*.test.*js))
+TESTS ?= $(foreach suite,cli conformance gpu operators runtime scale support,$(wildcard tests/$(suite)/*.test.*js))
 test-js: $(NODE_MODULES) all browser
 	$(NODE_TEST) $(TESTS)
 
@@ -68,7 +68,8 @@ test-differential: $(NODE_MODULES) $(if $(findstring onnxruntime,$(BUILDS)),benc
 	@$(CMAKE) --build $(BUILD) --target reference-outputs
 	$(NODE_TEST) tests/differential/differential.test.js
 
-bench-scale: all
+bench-scale: $(NODE_MODULES) all
+	@"$(TOOLS)/node" tests/scale/refusals.js
 	@"$(TOOLS)/node" tests/scale/run.js
 
 test-package: $(NODE_MODULES) package browser

@@ -9,17 +9,65 @@
 namespace netkiln::importer {
 namespace {
 
+/// A small file can have a long name or list copied any number of times, so memory is counted before it is taken.
+class Allowance {
+ public:
+  void take(size_t bytes) {
+    taken_ += bytes;
+    require(taken_ <= kMostBytes, "the model's nodes take more than {} MiB once its functions are inlined",
+            kMostBytes >> 20);
+  }
+
+  /// A copy of a tensor or a graph shares its content.
+  void take(const Attribute& attribute) {
+    take(sizeof(Attributes::value_type));
+    if (const auto* text = std::get_if<std::string>(&attribute)) take(text->size());
+    if (const auto* integers = std::get_if<Ints>(&attribute)) take(integers->size() * sizeof(int64_t));
+    if (const auto* reals = std::get_if<Reals>(&attribute)) take(reals->size() * sizeof(double));
+    if (const auto* texts = std::get_if<Names>(&attribute)) {
+      for (const std::string& text : *texts) take(sizeof(text) + text.size());
+    }
+  }
+
+ private:
+  static constexpr size_t kMostBytes = 256 << 20;
+  size_t taken_ = 0;
+};
+
 /// Copies a function's body for one call.
 struct Expansion {
   const SourceNode& call;
   const Function& function;
   const std::string& prefix;
-  std::unordered_map<std::string, std::string> parameters;
+  Allowance& allowance;
+  std::unordered_map<std::string_view, std::string_view> parameters;
 
-  void rename(std::string& name) const {
-    if (name.empty()) return;
+  std::vector<SourceNode> nodes() {
+    if (call.inputs.size() > function.inputs.size() || call.outputs.size() > function.outputs.size()) {
+      refuse("{}: the function has only {} inputs and {} outputs", call.label(), function.inputs.size(),
+             function.outputs.size());
+    }
+    allowance.take(function.inputs.size() * sizeof(std::string));
+    for (size_t k = 0; k < function.inputs.size(); ++k) {
+      parameters[function.inputs[k]] = k < call.inputs.size() ? call.inputs[k] : std::string_view();
+    }
+    std::vector<SourceNode> body;
+    for (size_t k = 0; k < call.outputs.size(); ++k) {
+      const std::string& result = function.outputs[k];
+      // A result that is also an input, or another result, has its name already.
+      if (call.outputs[k].empty() || parameters.emplace(result, call.outputs[k]).second) continue;
+      body.push_back({.op = "Identity", .inputs = {renamed(result)}, .outputs = {call.outputs[k]}});
+    }
+    for (const SourceNode& node : function.nodes) body.push_back(copy(node));
+    return body;
+  }
+
+  std::string renamed(const std::string& name) const {
     const auto parameter = parameters.find(name);
-    name = parameter == parameters.end() ? prefix + name : parameter->second;
+    std::string result;
+    if (!name.empty()) result = parameter == parameters.end() ? prefix + name : std::string(parameter->second);
+    allowance.take(sizeof(result) + result.size());
+    return result;
   }
 
   const Attribute* argument(const std::string& name) const {
@@ -30,48 +78,35 @@ struct Expansion {
   }
 
   Subgraph copy(const SourceGraph& original) const {
-    auto graph = std::make_shared<SourceGraph>(original);
-    for (SourcePort& input : graph->inputs) rename(input.name);
-    for (SourcePort& output : graph->outputs) rename(output.name);
-    for (SourceConstant& constant : graph->constants) rename(constant.name);
-    for (SourceNode& node : graph->nodes) node = copy(node);
+    allowance.take((original.inputs.size() + original.outputs.size() + original.constants.size()) * sizeof(SourcePort));
+    auto graph = std::make_shared<SourceGraph>(original.inputs, original.outputs, original.constants);
+    for (SourcePort& input : graph->inputs) input.name = renamed(input.name);
+    for (SourcePort& output : graph->outputs) output.name = renamed(output.name);
+    for (SourceConstant& constant : graph->constants) constant.name = renamed(constant.name);
+    for (const SourceNode& node : original.nodes) graph->nodes.push_back(copy(node));
     return graph;
   }
 
   SourceNode copy(const SourceNode& original) const {
-    SourceNode node{original.op, original.name, original.inputs, original.outputs, {}};
-    if (!node.name.empty()) node.name = prefix + node.name;
-    for (std::string& input : node.inputs) rename(input);
-    for (std::string& output : node.outputs) rename(output);
+    SourceNode node{original.op, original.name.empty() ? "" : prefix + original.name};
+    allowance.take(sizeof(node) + node.op.size() + node.name.size());
+    for (const std::string& input : original.inputs) node.inputs.push_back(renamed(input));
+    for (const std::string& output : original.outputs) node.outputs.push_back(renamed(output));
     for (const auto& [key, attribute] : original.attributes) {
-      if (const auto* reference = std::get_if<Reference>(&attribute)) {
-        if (const Attribute* given = argument(reference->name)) node.attributes[key] = *given;
-      } else if (const auto* graph = std::get_if<Subgraph>(&attribute)) {
+      const auto* reference = std::get_if<Reference>(&attribute);
+      const Attribute* value = reference == nullptr ? &attribute : argument(reference->name);
+      allowance.take(key.size());
+      allowance.take(value == nullptr ? attribute : *value);
+      // A graph that the caller gives reads the caller's names.
+      if (const auto* graph = std::get_if<Subgraph>(&attribute)) {
         node.attributes[key] = copy(**graph);
-      } else {
-        node.attributes[key] = attribute;
+      } else if (value != nullptr) {
+        node.attributes[key] = *value;
       }
     }
     return node;
   }
 };
-
-/// What a copy of the node costs, in the places that can be long: its names and lists.
-int64_t parts_of(const SourceNode& node) {
-  size_t parts = node.name.size() / 32;
-  for (const Names* names : {&node.inputs, &node.outputs}) {
-    for (const std::string& name : *names) parts += 1 + name.size() / 32;
-  }
-  for (const auto& [name, attribute] : node.attributes) {
-    std::visit(
-        [&](const auto& value) {
-          if constexpr (requires { value.begin(); }) parts += value.size() * sizeof(value[0]) / 32;
-        },
-        attribute);
-    ++parts;
-  }
-  return static_cast<int64_t>(parts);
-}
 
 class Inliner {
  public:
@@ -85,9 +120,6 @@ class Inliner {
             limits::kNodes);
     std::vector<SourceNode> result;
     for (SourceNode& node : nodes) {
-      part_count_ += parts_of(node);
-      require(part_count_ <= limits::kFields, "the model has more than {} parts once its functions are inlined",
-              limits::kFields);
       const auto function = functions_.find(node.op);
       if (function == functions_.end()) {
         for (SourceGraph* graph : node.subgraphs()) graph->nodes = inlined(graph->nodes, depth + 1);
@@ -95,41 +127,24 @@ class Inliner {
         continue;
       }
       const std::string prefix = fmt::format("{}#{}/", node.op.substr(node.op.rfind('.') + 1), ++call_count_);
-      std::ranges::move(inlined(expand_call(node, function->second, prefix), depth + 1), std::back_inserter(result));
+      Expansion expansion{node, function->second, prefix, allowance_};
+      std::ranges::move(inlined(expansion.nodes(), depth + 1), std::back_inserter(result));
     }
     return result;
   }
 
  private:
   const std::map<std::string, Function>& functions_;
+  Allowance allowance_;
   int64_t node_count_ = 0;
-  int64_t part_count_ = 0;
   int64_t call_count_ = 0;
 };
 
 }  // namespace
 
 std::vector<SourceNode> expand_call(const SourceNode& call, const Function& function, const std::string& prefix) {
-  if (call.inputs.size() > function.inputs.size() || call.outputs.size() > function.outputs.size()) {
-    refuse("{}: the function has only {} inputs and {} outputs", call.label(), function.inputs.size(),
-           function.outputs.size());
-  }
-  Expansion expansion{call, function, prefix, {}};
-  for (size_t k = 0; k < function.inputs.size(); ++k) {
-    expansion.parameters[function.inputs[k]] = k < call.inputs.size() ? call.inputs[k] : "";
-  }
-  std::vector<SourceNode> copies;
-  for (size_t k = 0; k < call.outputs.size(); ++k) {
-    if (call.outputs[k].empty()) continue;
-    // A result that is also an input, or another result, has its name already.
-    const auto [parameter, is_new] = expansion.parameters.emplace(function.outputs[k], call.outputs[k]);
-    if (!is_new) copies.push_back({.op = "Identity", .inputs = {parameter->second}, .outputs = {call.outputs[k]}});
-  }
-  std::vector<SourceNode> nodes;
-  nodes.reserve(function.nodes.size() + copies.size());
-  for (const SourceNode& node : function.nodes) nodes.push_back(expansion.copy(node));
-  std::ranges::move(copies, std::back_inserter(nodes));
-  return nodes;
+  Allowance allowance;
+  return Expansion{call, function, prefix, allowance}.nodes();
 }
 
 void inline_functions(SourceGraph& graph, const std::map<std::string, Function>& functions) {

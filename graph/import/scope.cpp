@@ -1,5 +1,7 @@
 #include "graph/import/scope.hpp"
 
+#include <algorithm>
+
 #include "graph/import/errors.hpp"
 #include "graph/import/limits.hpp"
 #include "graph/import/operators.hpp"
@@ -11,6 +13,18 @@ constexpr int kAttempts = 16;
 constexpr int64_t kUnrolledNodes = 4096;
 /// Branches and loop bodies are lowered more than once, so nesting them multiplies the work.
 constexpr int64_t kLoweredNodes = 2 * limits::kNodes;
+
+/// The share of that work that one node may take with its subgraphs, so that a small model is refused quickly.
+int64_t work_allowed_for(const SourceNode& node) {
+  int64_t nodes = 0;
+  for (std::vector<SourceGraph*> pending = node.subgraphs(); !pending.empty();) {
+    const SourceGraph& graph = *pending.back();
+    pending.pop_back();
+    nodes += std::ssize(graph.nodes);
+    for (const SourceNode& inner : graph.nodes) std::ranges::copy(inner.subgraphs(), std::back_inserter(pending));
+  }
+  return 8 * kUnrolledNodes + 64 * nodes;
+}
 
 /// The next combination of answers, depth first. False when there is none.
 bool advance(std::vector<bool>& choices) {
@@ -97,11 +111,13 @@ Item Scope::find(const std::string& name) {
 }
 
 void Scope::lower_node(const SourceNode& node) {
-  require(++work_->budget->lowered <= kLoweredNodes,
-          "branches and loops are nested too deeply to work out their shapes");
+  int64_t& lowered = work_->budget->lowered;
+  const int64_t before = ++lowered;
+  require(before <= kLoweredNodes, "branches and loops are nested too deeply to work out their shapes");
   Items inputs;
   for (const std::string& name : node.inputs) inputs.push_back(find(name));
   const Items outputs = lower_operator(*this, node, inputs);
+  if (lowered - before > work_allowed_for(node)) lowered = kLoweredNodes;
   for (size_t k = 0; k < node.outputs.size(); ++k) {
     if (node.outputs[k].empty()) continue;
     require(k < outputs.size() && outputs[k], "its output {} ('{}') is not supported", k, node.outputs[k]);

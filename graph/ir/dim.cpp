@@ -18,6 +18,7 @@ namespace netkiln {
 
 struct Polynomial {
   std::vector<Term> terms;
+  int depth = 0;  ///< Of the atoms inside each other.
   bool operator==(const Polynomial&) const = default;
   size_t hash() const {
     size_t seed = 0;
@@ -34,6 +35,9 @@ namespace {
 using Kind = Atom::Kind;
 using AtomPtr = std::shared_ptr<const Atom>;
 using Wide = __int128;
+
+constexpr size_t kMostFactors = 256;  ///< In one term. Each squaring doubles them.
+constexpr int kDeepestAtom = 2048;    ///< Evaluating, compiling and freeing a Dim all recurse into its atoms.
 
 int64_t checked(Wide value) {
   require(value >= INT64_MIN && value <= INT64_MAX, "a size overflows 64 bits");
@@ -267,8 +271,11 @@ Dim Dim::unknown(int64_t lowest, int64_t highest) {
 Dim Dim::from_atom(const AtomPtr& atom) { return from_terms({{1, {atom}}}); }
 
 Dim Dim::from_terms(std::vector<Term> terms) {
-  require(terms.size() <= limits::kDimTerms, "a size has more than {} terms; fix dimensions with --shape or --dim",
-          limits::kDimTerms);
+  const auto require_at_most = [](size_t count, size_t most, std::string_view parts) {
+    require(count <= most, "the formula of a size has more than {} {}; fix dimensions with --shape or --dim", most,
+            parts);
+  };
+  require_at_most(terms.size(), limits::kDimTerms, "terms");
   std::ranges::sort(terms, term_before);
   Dim sum;
   Polynomial merged;
@@ -282,6 +289,15 @@ Dim Dim::from_terms(std::vector<Term> terms) {
     }
   }
   std::erase_if(merged.terms, [](const Term& term) { return term.coefficient == 0; });
+  const auto depth_of = [](const Dim& dim) { return dim.is_constant() ? 0 : dim.polynomial_->depth; };
+  for (const Term& term : merged.terms) {
+    checked(-Wide{term.coefficient});  // Every size can be negated.
+    require_at_most(term.factors.size(), kMostFactors, "factors");
+    for (const auto& factor : term.factors) {
+      merged.depth = std::max({merged.depth, depth_of(factor->a) + 1, depth_of(factor->b) + 1});
+    }
+  }
+  require_at_most(merged.depth, kDeepestAtom, "levels");
   if (!merged.terms.empty()) sum.polynomial_ = intern(std::move(merged));
   return sum;
 }

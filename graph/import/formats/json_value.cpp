@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <deque>
 #include <set>
 
 #include "graph/import/limits.hpp"
@@ -14,23 +15,32 @@ namespace {
 
 using Json = nlohmann::json;
 
+/// A node is two objects, and may come with constants. Three bytes of text make an object of a hundred.
+constexpr int64_t kMostObjects = 5 * limits::kNodes;
+
 /// A first pass that builds nothing, so that a bad document is refused before it takes memory.
 class Checker : public Json::json_sax_t {
  public:
-  bool null() override { return true; }
-  bool boolean(bool /*value*/) override { return true; }
-  bool number_integer(int64_t /*value*/) override { return true; }
-  bool number_unsigned(uint64_t /*value*/) override { return true; }
-  bool number_float(double /*value*/, const std::string& /*text*/) override { return true; }
-  bool string(std::string& /*value*/) override { return true; }
-  bool binary(Json::binary_t& /*value*/) override { return true; }
-  bool start_object(size_t /*size*/) override { return open(); }
+  bool null() override { return element(); }
+  bool boolean(bool /*value*/) override { return element(); }
+  bool number_integer(int64_t /*value*/) override { return element(); }
+  bool number_unsigned(uint64_t /*value*/) override { return element(); }
+  bool number_float(double /*value*/, const std::string& /*text*/) override { return element(); }
+  bool string(std::string& /*value*/) override { return element(); }
+  bool binary(Json::binary_t& /*value*/) override { return element(); }
   bool start_array(size_t /*size*/) override { return open(); }
   bool end_object() override { return close(); }
   bool end_array() override { return close(); }
 
+  bool start_object(size_t /*size*/) override {
+    require(++objects_ <= kMostObjects, "the JSON has more than {} objects", kMostObjects);
+    return open();
+  }
+
   bool key(std::string& name) override {
-    require(keys_.back().insert(name).second, "the key '{}' appears twice in one object", name);
+    const auto [key, is_new] = levels_.back().keys.insert(name);
+    levels_.back().key = &*key;
+    if (!is_new) refuse("{}: the key '{}' appears twice in one object", place(), name);
     if (name == "op") require(++nodes_ <= limits::kNodes, "the model has more than {} nodes", limits::kNodes);
     return true;
   }
@@ -43,18 +53,37 @@ class Checker : public Json::json_sax_t {
   }
 
  private:
+  /// An object or array that is open.
+  struct Level {
+    std::set<std::string> keys;
+    const std::string* key = nullptr;  ///< In an object, the latest.
+    size_t finished = 0;               ///< The number of its elements that have ended.
+  };
+
+  bool element() {
+    if (!levels_.empty()) ++levels_.back().finished;
+    return true;
+  }
   bool open() {
-    keys_.emplace_back();
-    require(keys_.size() <= limits::kJsonDepth, "the JSON is nested more than {} deep", limits::kJsonDepth);
+    levels_.emplace_back();
+    require(levels_.size() <= limits::kJsonDepth, "the JSON is nested more than {} deep", limits::kJsonDepth);
     return true;
   }
   bool close() {
-    keys_.pop_back();
-    return true;
+    levels_.pop_back();
+    return element();
   }
 
-  std::vector<std::set<std::string>> keys_;
-  int64_t nodes_ = 0;
+  std::string place() const {
+    std::string text;
+    for (const Level& level : levels_) {
+      text += level.key == nullptr ? fmt::format("[{}]", level.finished) : (text.empty() ? "" : ".") + *level.key;
+    }
+    return text;
+  }
+
+  std::deque<Level> levels_;
+  int64_t objects_ = 0, nodes_ = 0;
 };
 
 /// Holds every double and every 64-bit integer exactly.

@@ -124,5 +124,17 @@ TEST_F(Json, WritingReplacesNoOtherArrayFile) {
   EXPECT_EQ(run(folder / "copy.json", {floats({1}, {4})}).at(99), 8);
 }
 
+TEST_F(Json, NamesThePlaceOfAKeyThatIsGivenTwice) {
+  EXPECT_THAT(refusal_of(graph(std::string(kRelu) + R"(, {"inputs": ["y", "y"], "attributes": {"a": [1], "a": 2}})")),
+              HasSubstr("nodes[1].attributes.a: the key 'a' appears twice"));
+}
+
+TEST_F(Json, SaysWhatToDoWithOtherFiles) {
+  const auto message = [&](std::string_view bytes) { return refusal_of(write("model.json", bytes)); };
+  EXPECT_THAT(message("version https://git-lfs.github.com/spec/v1\n"), HasSubstr("git lfs pull"));
+  EXPECT_THAT(message("\xef\xbb\xbf<!DOCTYPE html>"), HasSubstr("HTML page"));
+  EXPECT_THAT(message("\xff\xfe{"), HasSubstr("Save a JSON graph as UTF-8"));
+}
+
 }  // namespace
 }  // namespace netkiln
