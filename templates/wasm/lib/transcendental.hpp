@@ -9,7 +9,7 @@ namespace nk {
 
 // Highest power first, fitted for least relative error. They aren't const, so that they stay in memory: V8 broadcasts
 // from there in one instruction, but rebuilds a vector constant with three, every time round a loop.
-inline float exp_constants[] = {1.442695041F, 0x1.8p23F + 127, -0.693359375F, 2.12194440e-4F, -87.3F};
+inline float exp_constants[] = {1.442695041F, 0x1.8p23F + 127, -0.693359375F, 2.12194440e-4F, -87.3F, 89};
 inline float exp_series[] = {1.393365781e-03F, 8.363186092e-03F, 4.166646485e-02F, 1.666657694e-01F, 0.5F, 1, 1};
 inline float log_series[] = {2.0F / 9, 2.0F / 7, 2.0F / 5, 2.0F / 3, 2};
 inline float tanh_above[] = {1.335463607e-08F, 2.060906171e-05F, 3.495586759e-03F, 1.338102444e-01F, 1};
@@ -58,9 +58,10 @@ NK_INLINE floats exp(floats x) {
 }
 
 NK_INLINE floats sigmoid(floats x) {
-  const floats small = exp_of_negative(-abs(x));
+  // At the upper limit the power of two is infinite, and so the result 0.
+  const auto [fraction, exponent] = split_exp(at_most(at_least(-x, splat(exp_constants[4])), splat(exp_constants[5])));
   const floats one = splat(exp_series[6]);
-  return select(x < 0, small, one) / (small + one);
+  return one / madd(fraction, bits_as<floats>(exponent << 23), one);
 }
 
 NK_INLINE floats log(floats x) {
