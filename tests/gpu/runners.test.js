@@ -205,7 +205,10 @@ describe('falling back', () => {
       };
     },
     'failed a self-test': () => {
-      WebGL2RenderingContext.prototype.drawArrays = () => {};
+      const { drawBuffers } = WebGL2RenderingContext.prototype;
+      WebGL2RenderingContext.prototype.drawBuffers = function (attachments) {
+        drawBuffers.call(this, attachments.with(1, this.NONE));
+      };
     },
   };
   const loadAndCheck = async ({ load, sampleFeeds, sampleOutputs, checkOutputs }) => {

@@ -8,11 +8,23 @@ precision highp float;
 precision highp int;
 layout(location = 0) out vec4 layers[4];
 void main() {
-  vec4 result = vec4(gl_FragCoord.x + exp2(-22.0), -1e30 * gl_FragCoord.y, (0x40000003 + int(gl_FragCoord.x)) % 7, 0);
-  layers[0] = layers[1] = layers[2] = vec4(0);
-  layers[3] = result;
+  vec3 result = vec3(gl_FragCoord.x + exp2(-22.0), -1e30 * gl_FragCoord.y, (0x40000003 + int(gl_FragCoord.x)) % 7);
+  layers[0] = vec4(result, 0);
+  layers[1] = vec4(result, 1);
+  layers[2] = vec4(result, 2);
+  layers[3] = vec4(result, 3);
 }`;
-const EXPECTED = Float32Array.of(0.5 + 2 ** -22, -0.5e30, 0x40000003 % 7, 0);
+
+function checkLayer(gl: Gl, layer: number): void {
+  const expected = Float32Array.of(0.5 + 2 ** -22, -0.5e30, 0x40000003 % 7, layer);
+  const found = new Float32Array(4);
+  gl.readBuffer(gl.COLOR_ATTACHMENT0 + layer);
+  gl.readPixels(0, 0, 1, 1, gl.RGBA, gl.FLOAT, found);
+  checkAlive(gl);
+  if (found.some((value, i) => value !== expected[i])) {
+    fail('UNSUPPORTED', `This WebGL failed a self-test: it computed ${found} in place of ${expected}`);
+  }
+}
 
 /** Throws unless the GPU computes in 32 bits, and renders to four float layers at once, as the kernels do. */
 export function selfTest(gl: Gl): void {
@@ -30,13 +42,7 @@ export function selfTest(gl: Gl): void {
     gl.useProgram(program);
     gl.viewport(0, 0, 1, 1);
     gl.drawArrays(gl.TRIANGLES, 0, 3);
-    const found = new Float32Array(4);
-    gl.readBuffer(gl.COLOR_ATTACHMENT3);
-    gl.readPixels(0, 0, 1, 1, gl.RGBA, gl.FLOAT, found);
-    checkAlive(gl);
-    if (found.some((value, i) => value !== EXPECTED[i])) {
-      fail('UNSUPPORTED', `This WebGL failed a self-test: it computed ${found} in place of ${EXPECTED}`);
-    }
+    for (let layer = 0; layer < 4; layer++) checkLayer(gl, layer);
   } finally {
     gl.useProgram(null);
     gl.deleteProgram(program);
