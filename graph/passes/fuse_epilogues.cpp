@@ -32,6 +32,14 @@ Expr restated(Builder& b, const Expr& element, const Shape& shape, const Shape& 
   return reads_same_position(element, shape) ? element_of(b.reshape(source, result)) : Expr();
 }
 
+/// Kernels know rows and columns, not coordinates, so in an epilogue those may occur only inside loads.
+bool computes_with_coordinates(const Expr& formula) {
+  int loads = 0;  // Each gets an argument of its own: a choice between equal ones would be simplified away.
+  const Expr arithmetic =
+      rewrite(formula, [&](const Expr& part) { return part->op == Op::Load ? argument(loads++, part->type) : part; });
+  return depends_on(arithmetic, kCoordinateBits);
+}
+
 /// The primitive that makes `x`, perhaps reshaped, if nothing else needs its result.
 const Node* sole_producer(const Rewriter& b, Value x) {
   if (const Node* reshape = produced_by<Reshape>(x); reshape != nullptr && b.has_one_use(x)) x = reshape->operands[0];
@@ -50,10 +58,7 @@ Value fuse_into(Rewriter& b, const Node& map, Value x, const Node& producer) {
     restatements[element] = element->source == x ? own : restated(b, element, shape, result->shape);
     if (!restatements[element]) return nullptr;
   }
-  // Kernels know rows and columns, not coordinates, so those may occur only inside loads.
-  const Expr arithmetic =
-      rewrite(map.formula, [](const Expr& part) { return part->op == Op::Load ? argument(0, part->type) : part; });
-  if (depends_on(arithmetic, kCoordinateBits | kFoldBit)) return nullptr;
+  if (depends_on(map.formula, kFoldBit) || computes_with_coordinates(map.formula)) return nullptr;
 
   const Expr epilogue =
       rewrite(map.formula, [&](const Expr& part) { return part->op == Op::Load ? restatements.at(part) : part; });
