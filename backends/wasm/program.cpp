@@ -7,6 +7,7 @@
 #include "backends/wasm/weights.hpp"
 #include "graph/build/tensor_ops.hpp"
 #include "graph/ir/error.hpp"
+#include "graph/passes/indexing.hpp"
 
 namespace netkiln::wasm {
 namespace {
@@ -128,7 +129,7 @@ class Planner {
   }
 
   Json close_stage(const Dim& heap_end, const Values& sent, Json next) {
-    stage_["memory"] = shapes_.size(heap_end + kOverreach);
+    stage_["memory"] = shapes_.size(max(heap_end, std::exchange(reach_, 0)) + kOverreach);
     stage_["send"] = Json::array();
     for (const Value value : sent) stage_["send"].push_back(placed(shapes_.send(value), value));
     stage_["next"] = std::move(next);
@@ -138,7 +139,21 @@ class Planner {
     return std::exchange(stage_, {});
   }
 
+  /// An empty tensor takes no memory, but a load from it must not leave the heap.
+  void cover_empty_sources(const Expr& formula) {
+    for (const Expr& element : loads_of(formula)) {
+      if (!may_read_nothing(element)) continue;
+      Dim bytes = bytes_of(element->type);
+      for (const Dim& size : element->source->shape) bytes *= max(size, 1);
+      reach_ = max(reach_, address_of(element->source) + bytes);
+    }
+  }
+
   void add_steps(const Node& node) {
+    cover_empty_sources(node.formula);
+    if (const auto* call = node.as<Call>()) {
+      for (const auto& named : call->formulas) cover_empty_sources(named.second);
+    }
     for (const Launch& launch : launches_.at(&node)) {
       Json step = Json::array({launch.kernel, shapes_.size(launch.tiles), shapes_.size(slices_of(launch, node))});
       for (const auto& argument : launch.arguments) {
@@ -253,6 +268,7 @@ class Planner {
   std::unordered_map<Value, size_t> described_;
   ShapeProgram shapes_;
   Json stage_;
+  Dim reach_;  ///< How far the open stage may read.
   int64_t table_bytes_ = 0;
   int64_t table_end_ = 0;
   int64_t static_bytes_ = 0;

@@ -42,6 +42,14 @@ bool is_free(const Node& map) {
   return position && (position->steps.back() == 0 || position->steps.back() == 1);
 }
 
+/// Whether a Map's formula reads no further than its sources' first elements along an axis that is empty. One that
+/// slices would read past them, and one that gathers would follow a position that isn't there.
+bool is_safe_while_empty(const Node& map) {
+  const auto is_plain = [](const Expr& position) { return position->op == Op::Coordinate || is_number(position, 0); };
+  return std::ranges::all_of(loads_of(map.formula),
+                             [&](const Expr& element) { return std::ranges::all_of(element->operands, is_plain); });
+}
+
 class Fuser {
  public:
   Fuser(Rewriter& b, const Node& node, MapFusion fusion) : b_(b), node_(node), fusion_(fusion) {}
@@ -83,6 +91,7 @@ class Fuser {
     bool possible = true;
     const Expr fused = rewrite(body, [&](const Expr& part) {
       if (part->op != Op::Load || part->source != source) return part;
+      if (may_read_nothing(part) && (source != producer.output() || !is_safe_while_empty(producer))) possible = false;
       const Expr direct = source == producer.output() ? part : before_reshape(part, producer.output());
       possible = possible && direct;
       if (!direct) return part;

@@ -1,5 +1,7 @@
 #include "graph/passes/indexing.hpp"
 
+#include "graph/ir/limits.hpp"
+
 namespace netkiln {
 
 Expr without_clamps(Expr position) {
@@ -7,6 +9,16 @@ Expr without_clamps(Expr position) {
     position = Expr(position->operands[0]);
   }
   return position;
+}
+
+bool may_read_nothing(const Expr& load) {
+  for (size_t axis = 0; axis < load->operands.size(); ++axis) {
+    // A position that steps through the axis unclamped exists only if the axis has elements.
+    const Expr& position = load->operands[axis];
+    const bool walks = depends_on(position, kCoordinateBits) && as_affine(position, limits::kInternalRank);
+    if (!walks && load->source->shape[axis].lowest() <= 0) return true;
+  }
+  return false;
 }
 
 Axes spanning_axes(const Shape& shape) {

@@ -9,6 +9,10 @@ namespace netkiln {
 /// The position that padding clamps: `position` without its outer minima and maxima against sizes.
 Expr without_clamps(Expr position);
 
+/// Whether `load` may be computed while its source has no elements. Padding does that: it clamps its position to 0,
+/// and then drops what it has read.
+bool may_read_nothing(const Expr& load);
+
 /// Axes of two shapes that hold the same elements. Axes of size 1 are in no group.
 struct AxisGroup {
   Axes from, to;
