@@ -6,11 +6,12 @@ import { after, test } from 'node:test';
 import { closeBrowser } from '../support/browser.js';
 import { BUILDS } from '../support/configurations.js';
 import { BIN } from '../support/convert.js';
+import { describeCases } from '../support/describe-cases.js';
 import { runCases } from '../support/run-cases.js';
 import { isPortable } from './draft.js';
 import { outcomeInOnnxruntime } from './onnxruntime.js';
 import { casesOf, writeCase } from './oracle.js';
-import { THREADED_BUILD } from './threads.js';
+import { THREADED_BUILD, THREADED_CASES } from './threads.js';
 
 const SEEDS_AT_A_TIME = 128;
 
@@ -80,3 +81,5 @@ for (const [name, compare] of Object.entries(COMPARISONS)) {
     assert.ok(counts.failed === 0 && counts.passed > 0, JSON.stringify(counts));
   });
 }
+
+describeCases(THREADED_CASES, [THREADED_BUILD]);

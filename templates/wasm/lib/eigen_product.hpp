@@ -72,3 +72,17 @@ extern "C" __attribute__((weak)) void* malloc(size_t /*size*/) { __builtin_trap(
 extern "C" __attribute__((weak)) void free(void* /*memory*/) {}
 void* operator new(size_t /*size*/) { __builtin_trap(); }
 void operator delete(void* /*memory*/) noexcept {}
+
+#ifdef __wasm_atomics__
+// Eigen keeps its cache sizes in a local static, and the module has no C++ library to guard that among threads.
+// The compiler tests the guard's lowest bit, which says that the static is ready.
+extern "C" int __cxa_guard_acquire(int* guard) {
+  constexpr int kBusy = 2;
+  for (;;) {
+    int state = 0;
+    if (__atomic_compare_exchange_n(guard, &state, kBusy, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST)) return 1;
+    if (state != kBusy) return 0;
+  }
+}
+extern "C" void __cxa_guard_release(int* guard) { __atomic_store_n(guard, 1, __ATOMIC_SEQ_CST); }
+#endif
