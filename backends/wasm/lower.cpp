@@ -16,7 +16,12 @@ Values restate(Builder& b, const Node& node, KernelSet kernels) {
   Value result = nullptr;
   if (node.as<Conv>() != nullptr || node.as<Pool>() != nullptr) result = restate_window(b, node, kernels);
   const auto* softmax = node.as<Softmax>();
-  if (softmax != nullptr && !is_float_row(node.operands[0], softmax->axis)) result = decompose(b, node);
+  if (softmax != nullptr && !is_float_row(node.operands[0], softmax->axis)) {
+    result = decompose(b, node);
+  } else if (softmax != nullptr && node.formula) {
+    // The kernel keeps unfinished values in its output, where an epilogue might still have to read.
+    result = apply_epilogue(b, node, b.softmax(node.operands[0], *softmax));
+  }
   const auto* normalize = node.as<Normalize>();
   if (normalize != nullptr &&
       (node.operands[0]->type != DType::Float32 || normalize->axis + 1 != node.output()->rank())) {

@@ -62,14 +62,14 @@ Expr reduce_formula(const Reduce& reduce, Value x, Index at) {
   return body;
 }
 
-Value softmax_parts(Builder& b, const Softmax& softmax, Value x) {
+Expr softmax_formula(Builder& b, const Softmax& softmax, Value x) {
   const auto along_axis = [&](Value value, Op combine) {
     return broadcast_element(b.reduce(value, {combine, softmax.axis, softmax.axis + 1}), x->shape);
   };
   const Expr shifted = element_of(x) - along_axis(x, Op::Max);
   const Value powers = b.map(x->shape, unary(Op::Exp, shifted));
   const Expr sum = along_axis(powers, Op::Add);
-  return b.map(x->shape, softmax.log ? shifted - unary(Op::Log, sum) : element_of(powers) / sum);
+  return softmax.log ? shifted - unary(Op::Log, sum) : element_of(powers) / sum;
 }
 
 Expr normalize_formula(Builder& b, const Normalize& normalize, Value x) {
@@ -120,7 +120,7 @@ Value decompose(Builder& b, const Node& node) {
   const Index at = coordinates(shape);
   const Values& in = node.operands;
   Expr result;
-  if (const auto* p = node.as<Softmax>()) return softmax_parts(b, *p, in[0]);
+  if (const auto* p = node.as<Softmax>()) result = softmax_formula(b, *p, in[0]);
   if (const auto* p = node.as<Concat>()) result = concat_formula(*p, in, at);
   if (node.as<MatMul>() != nullptr) result = matmul_formula(in[0], in[1], at);
   if (const auto* p = node.as<Conv>()) result = conv_formula(*p, in[0], in[1], at);

@@ -20,7 +20,8 @@ std::string_view name_of(const Primitive& primitive) {
 bool takes_epilogue(const Primitive& primitive) {
   return std::holds_alternative<MatMul>(primitive) || std::holds_alternative<Conv>(primitive) ||
          std::holds_alternative<Pool>(primitive) || std::holds_alternative<Reduce>(primitive) ||
-         std::holds_alternative<Normalize>(primitive) || std::holds_alternative<Call>(primitive);
+         std::holds_alternative<Softmax>(primitive) || std::holds_alternative<Normalize>(primitive) ||
+         std::holds_alternative<Call>(primitive);
 }
 
 Expr ValueInfo::element(int64_t position) const {

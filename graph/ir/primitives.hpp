@@ -74,7 +74,7 @@ struct Prefix {
   bool operator==(const Prefix&) const = default;
 };
 
-/// (x)
+/// (x), along an axis. Epilogue.
 struct Softmax {
   size_t axis;
   bool log = false;

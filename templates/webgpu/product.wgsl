@@ -50,7 +50,7 @@ fn main(place: Place, @builtin(local_invocation_index) index: u32) {
 
   // What this thread brings: a slab's first step or its second, of two rows of a and two quads of a row of b.
   let half = thread & 1;
-  let a_rows = min(top + (thread >> 1u) + vec4i(0, 32, 0, 0), vec4i(bottom - 1));
+  let a_rows = min(top + (thread >> 1u) + vec4i(0, 32, 0, 0), vec4i(bottom - 1));  // Only x and y are used.
   let windows = windows_of(a_rows);
   let b_lane = thread >> 4u;
   let b_column = (thread >> 1u) & 7;
@@ -76,6 +76,7 @@ fn main(place: Place, @builtin(local_invocation_index) index: u32) {
       if (TALL > 1) { next_a[1] = a_or_zero(rows.y, quad); }
       let channel = step.quad * 4 + b_lane;
       if (channel < u.depth) {
+        // b has a matrix for each batch of a MatMul, or for each tap of a Conv.
         let row = (batch + step.tap) * u.depth + channel;
         next_b[0] = b(row, left + b_column);
         if (WIDE > 1) { next_b[1] = b(row, left + b_column + 8); }

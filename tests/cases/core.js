@@ -117,6 +117,7 @@ export default [
   lstm('both ways, with states, any length and batch', [[3, 1, 6], [2, 5, 1], 5], 7, { direction: 'bidirectional', states: true }),
   lstm('with hard-sigmoid gates, last step only', [7, 2, 6], 13, { hard: true, outputs: ['', 'h'] }),
   lstm('of one sequence, wide enough to sweep', [5, 1, 3], 80, { direction: 'bidirectional', states: true }),
+  lstm('of no steps, or no sequences', [[0, 2], [2, 0], 3], 5, { states: true }),
   lstm('that sweeps only where a sequence is alone', [[4, 7, 3, 5], [1, 6, 1, 2], 3], 64, { states: true }),
 
   maxPool('1-D', [2, 5, 13], { kernel_shape: [3], strides: [2], pads: [2, 1] }),

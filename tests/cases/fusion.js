@@ -76,6 +76,10 @@ export default [
     const scores = n.matMul(n.weights([30, 4]), n.weights([4, 30]));
     return n.matMul(n.softmax(n.each('Mul', scores, n.count(x))), n.weights([30, 4]));
   }),
+  traced('epilogues of a softmax, one between two products', [], { x: [2, [7, 1], 9], gate: [2, [7, 1], 9], z: [5, 3] }, (n, { x, gate, z }) => [
+    n.linear(n.each('Mul', n.each('Sqrt', n.softmax(n.linear(x, 9))), gate), 5),
+    n.each('Less', n.softmax(z), n.weights([3])),
+  ]),
   traced('a channel shuffle between convolutions', [], { x: [2, 6, 5, 7] }, (n, { x }) => {
     const groups = n.reshape(n.conv(x, 6, [1, 1]), [2, 2, 3, 5, 7]);
     return n.conv(n.reshape(n.transpose(groups, [0, 2, 1, 3, 4]), [2, 6, 5, 7]), 6, [3, 3], { group: 6, ...same });

@@ -1,4 +1,4 @@
-// What a network of MobileNetV2's layers may cost in launches, programs, code and memory. None of it needs a run.
+// What typical networks may cost in launches, programs, code and memory. None of it needs a run.
 
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
@@ -60,8 +60,8 @@ function mobileNetV2() {
   return { inputs: [{ name: 'image', type: 'float32', dims: [1, 3, 224, 224] }], constants, nodes, outputs: [scores] };
 }
 
-async function planFor(backend) {
-  const folder = await convert(mobileNetV2(), ['--backend', backend]);
+async function planFor(backend, graph = mobileNetV2()) {
+  const folder = await convert(graph, ['--backend', backend]);
   const read = (name) => readFileSync(join(folder, name));
   return { read, ...JSON.parse(read('model.json')).backends[backend] };
 }
@@ -80,4 +80,29 @@ for (const backend of ['webgl', 'webgpu']) {
 test("MobileNetV2 on wasm: memory for little more than its first depthwise layer's input and output", async () => {
   const { workingBytes } = await planFor('wasm');
   assert.ok(workingBytes <= 1.2 * 2 * 112 * 112 * 32 * 4, `${workingBytes} bytes`);
+});
+
+test('an exported GELU, and what follows a softmax, cost no launch of their own', async () => {
+  const node = (op, inputs, output) => ({ op, inputs, outputs: [output] });
+  const scalars = { root: Math.SQRT2, one: 1, half: 0.5 };
+  const graph = {
+    inputs: ['x', 'w'].map((name) => ({ name, type: 'float32', dims: [8, 8] })),
+    constants: Object.entries(scalars).map(([name, value]) => ({ name, ...tensor([], [value]) })),
+    nodes: [
+      node('MatMul', ['x', 'w'], 'h'),
+      node('Div', ['h', 'root'], 'scaled'),
+      node('Erf', ['scaled'], 'erf'),
+      node('Add', ['erf', 'one'], 'gate'),
+      node('Mul', ['h', 'gate'], 'twice'),
+      node('Mul', ['twice', 'half'], 'gelu'),
+      node('Softmax', ['gelu'], 'weights'),
+      node('Sqrt', ['weights'], 'y'),
+    ],
+    outputs: ['y'],
+  };
+  const { steps } = await planFor('webgpu', graph);
+  assert.deepEqual(
+    steps.map(({ kernel }) => kernel.split('_')[0]),
+    ['product', 'softmax'],
+  );
 });

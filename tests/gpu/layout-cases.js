@@ -172,6 +172,14 @@ function batches(name, rows, columns) {
   );
 }
 
+/** Whole weights up to 127, which every row and column reaches, lose nothing in 8 or 16 bits. */
+function compressed(format) {
+  const w = tabulate([128, 64], ([k, n]) => (k % 64 === n ? 127 : ((k * 31 + n * 17) % 255) - 127));
+  const expect = ({ x }) => ({ y: linear(x, w) });
+  const item = single(`--weights ${format}`, 'MatMul', { inputs: { x: [5, 128] }, constants: { w }, expect });
+  return loose({ ...item, flags: ['--weights', format] });
+}
+
 export default [
   product('a product of many workgroups', [510, 35], [35, 381]),
   tiled('2 x 1', batches('products in tall tiles', 253, 30)),
@@ -193,6 +201,8 @@ export default [
     inputs: { a: [5, [3, 1, 34], 6], b: [5, 6, 7] },
     expect: batched,
   }),
+  compressed('f16'),
+  compressed('int8'),
   poisonedBatch(),
   poisonedPadding(),
   reshapedProduct(),

@@ -9,6 +9,7 @@ import { openHost } from '../runtime/hosts.js';
 import { sampleGraph } from '../runtime/sample.js';
 import { closeBrowser } from '../support/browser.js';
 import { convert, convertModel, writeGraph } from '../support/convert.js';
+import { openModel } from '../support/session.js';
 import { limitGpu, watchGpu } from './watch.js';
 
 after(closeBrowser);
@@ -249,6 +250,32 @@ describe('falling back', () => {
     assert.equal(notes.match(/^OUT_OF_MEMORY .*can't hold a constant of .* \(float32 \[16, 32\]\)/gm).length, 2);
     assert.deepEqual(await liveObjects(host), []);
   });
+});
+
+test('WebGPU makes no buffer or bind group for a shape that fits what it has', async (t) => {
+  const host = await openWatched(t);
+  const made = await host.evaluate(async ({ load, sampleFeeds, sampleOutputs, checkOutputs }) => {
+    const model = await load({ backend: 'webgpu' });
+    const run = async (batch) => checkOutputs(await model.run(sampleFeeds(batch)), sampleOutputs(batch));
+    for (const batch of [20, 21]) await run(batch);
+    gpu.calls = {};
+    for (const batch of [22, 5, 30, 21]) await run(batch);
+    return Object.keys(gpu.calls).filter((name) => name.startsWith('create'));
+  });
+  assert.deepEqual(made, ['createCommandEncoder']);
+});
+
+test('WebGPU names the output that no longer fits the read-back', async (t) => {
+  const nodes = ['Neg', 'Abs', 'Relu'].map((op) => ({ op, inputs: ['x'], outputs: [op] }));
+  const graph = { inputs: [{ name: 'x', type: 'float32', dims: ['n'] }], nodes, outputs: ['Neg', 'Abs', 'Relu'] };
+  const model = await openModel(await convert(graph, ['--backend', 'webgpu']), { host: 'chromium' });
+  t.after(model.release);
+  await model.page.evaluate(() =>
+    Object.defineProperty(GPUSupportedLimits.prototype, 'maxBufferSize', { value: 4096 }),
+  );
+  const ones = (length) => ({ x: { dims: [length], data: new Float32Array(length).fill(1) } });
+  await assert.rejects(model.run(ones(400)), { code: 'OUT_OF_MEMORY', message: /'Relu'.*all outputs together/ });
+  assert.deepEqual([...(await model.run(ones(2))).Neg.data], [-1, -1]);
 });
 
 test('--inspect and a conversion name the nodes that a GPU lacks', async () => {

@@ -17,6 +17,7 @@ interface Pipeline {
 class WebGpuDevice implements Device {
   broken = false;
   readonly #device: GPUDevice;
+  readonly #largestBinding: number;
   readonly #buffers = new Map<BufferKey, GPUBuffer>();
   readonly #uniformLayout: GPUBindGroupLayout;
   readonly #tensorGroups = new Map<Step, GPUBindGroup>();
@@ -24,9 +25,11 @@ class WebGpuDevice implements Device {
   #uniformGroup: GPUBindGroup | null = null;
   #uniformStride = 0;
   #loss?: GPUDeviceLostInfo;
+  #errors?: Promise<(GPUError | null)[]>;
 
   constructor(device: GPUDevice) {
     this.#device = device;
+    this.#largestBinding = Math.min(device.limits.maxBufferSize, device.limits.maxStorageBufferBindingSize);
     this.#uniformLayout = this.#layout([{ type: 'uniform', hasDynamicOffset: true }]);
     device.lost.then((loss) => {
       this.#loss = loss;
@@ -35,15 +38,13 @@ class WebGpuDevice implements Device {
   }
 
   async watch(work: () => Promise<void>): Promise<void> {
-    const device = this.#device;
-    for (const kind of ERROR_KINDS) device.pushErrorScope(kind);
+    for (const kind of ERROR_KINDS) this.#device.pushErrorScope(kind);
+    this.#errors = undefined;
     try {
       await work();
     } finally {
       // These are the cause of whatever else went wrong. The scopes come off in reverse, so memory is first.
-      const [outOfMemory, ...others] = await Promise.all(
-        ERROR_KINDS.map(() => device.popErrorScope().catch(() => null)),
-      );
+      const [outOfMemory, ...others] = await this.#askForErrors();
       const error = outOfMemory ?? others.find(Boolean);
       this.broken ||= !!error;
       if (this.#loss) deviceLost('WebGPU device', this.#loss.message);
@@ -71,8 +72,7 @@ class WebGpuDevice implements Device {
   }
 
   reserve(tensors: readonly Placed[]): void {
-    const { maxBufferSize, maxStorageBufferBindingSize } = this.#device.limits;
-    const limit = Math.min(maxBufferSize, maxStorageBufferBindingSize);
+    const limit = this.#largestBinding;
     // The largest first, so that each home is made once.
     for (const tensor of [...tensors].sort((a, b) => b.quads - a.quads)) {
       if (tensor.quads * QUAD_BYTES > limit) tooLarge(tensor, `buffers of ${limit} bytes`);
@@ -93,8 +93,13 @@ class WebGpuDevice implements Device {
     this.#device.queue.writeBuffer(this.#buffer(tensor.home), 0, words);
   }
 
-  prepare({ launches, results }: Schedule): void {
+  prepare({ launches, readbacks, results }: Schedule): void {
     const device = this.#device;
+    const { maxBufferSize } = device.limits;
+    const excess = readbacks.find(({ tensor, offset }) => offset + tensor.quads * QUAD_BYTES > maxBufferSize);
+    if (excess) tooLarge(excess.tensor, `${maxBufferSize} bytes for all outputs together`);
+    this.#grow('readback', results.length, GPUBufferUsage.MAP_READ | GPUBufferUsage.COPY_DST);
+
     const bind = (layout: GPUBindGroupLayout, resources: GPUBufferBinding[]): GPUBindGroup =>
       device.createBindGroup({ layout, entries: resources.map((resource, binding) => ({ binding, resource })) });
     const blocks = launches.map((launch) => launch.words);
@@ -105,11 +110,10 @@ class WebGpuDevice implements Device {
       GPUBufferUsage.UNIFORM | GPUBufferUsage.COPY_DST,
     );
     device.queue.writeBuffer(uniforms, 0, words);
+    if (stride !== this.#uniformStride) this.#uniformGroup = null;
     this.#uniformStride = stride;
-    this.#uniformGroup = bind(this.#uniformLayout, [{ buffer: uniforms, size: stride }]);
-    this.#grow('readback', results.length, GPUBufferUsage.MAP_READ | GPUBufferUsage.COPY_DST);
+    this.#uniformGroup ??= bind(this.#uniformLayout, [{ buffer: uniforms, size: stride }]);
 
-    this.#tensorGroups.clear();
     for (const { step, reads, writes } of launches) {
       if (this.#tensorGroups.has(step)) continue;
       const buffers = [...reads, ...writes].map(({ home }) => ({ buffer: this.#buffer(home) }));
@@ -134,6 +138,8 @@ class WebGpuDevice implements Device {
     }
     device.queue.submit([encoder.finish()]);
     if (!readbacks.length) return;
+    // Reading back ends a run, so the errors can share its round trip.
+    this.#askForErrors();
     await this.#unlessLost(
       readback.mapAsync(GPUMapMode.READ, 0, results.length).then(() => {
         results.set(new Uint8Array(readback.getMappedRange(0, results.length)));
@@ -147,6 +153,11 @@ class WebGpuDevice implements Device {
     this.#buffers.clear();
     this.#tensorGroups.clear();
     this.#device.destroy();
+  }
+
+  #askForErrors(): Promise<(GPUError | null)[]> {
+    this.#errors ??= Promise.all(ERROR_KINDS.map(() => this.#device.popErrorScope().catch(() => null)));
+    return this.#errors;
   }
 
   /** A mapping may be aborted before the device says that it is lost. */
@@ -169,12 +180,16 @@ class WebGpuDevice implements Device {
     return this.#buffers.get(key) as GPUBuffer;
   }
 
-  /** Buffers never shrink, so changing shapes soon stop making any. */
+  /** Buffers never shrink, and grow by a half at least, so changing shapes soon stop making any, or bind groups. */
   #grow(key: BufferKey, bytes: number, usage: number): GPUBuffer {
     const old = this.#buffers.get(key);
     if (old && old.size >= bytes) return old;
     old?.destroy();
-    const buffer = this.#device.createBuffer({ size: Math.max(bytes, QUAD_BYTES), usage });
+    this.#tensorGroups.clear();
+    this.#uniformGroup = null;
+    const ample = Math.min((old?.size ?? 0) * 1.5, this.#largestBinding);
+    const size = Math.max(bytes, ample - (ample % QUAD_BYTES), QUAD_BYTES);
+    const buffer = this.#device.createBuffer({ size, usage });
     this.#buffers.set(key, buffer);
     return buffer;
   }
