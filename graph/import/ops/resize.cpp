@@ -61,6 +61,7 @@ void set_scale(Builder& b, ResizedAxis& r, const Expr& scale) {
 
 void set_sizes(const Context& c, std::vector<ResizedAxis>& axes, const Shape& sizes) {
   require(sizes.size() == axes.size(), "it needs {} sizes, not {}", axes.size(), sizes.size());
+  for (const Dim& size : sizes) c.b.guard(is_at_most(0, size), fmt::format("the size {} is negative", size));
   const std::string policy = c.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
   std::optional<Fraction> shared;
   for (size_t k = 0; k < axes.size() && policy != "stretch"; ++k) {
@@ -115,9 +116,8 @@ std::vector<ResizedAxis> resized_axes(const Context& c, bool crops) {
 
 /// (coordinate(0) * step + offset) / unit, which is at least -1.
 Source exact_source(const ResizedAxis& r, const Dim& step, const Dim& offset, const Dim& unit) {
-  const bool narrow =
-      step.is_constant() &&
-      step.value() * std::max<int64_t>(r.to.is_constant() ? r.to.value() : 0, 1 << 22) < limits::kSize / 2;
+  const int64_t positions = std::max<int64_t>(r.to.is_constant() ? r.to.value() : 0, 1 << 22);
+  const bool narrow = step.is_constant() && step.value() <= limits::kSize / 2 / positions;
   const DType type = narrow ? DType::Int32 : DType::Int64;
   const Expr shifted = cast(coordinate(0), type) * step + (offset + unit);
   return {cast(shifted / unit, DType::Int32) - 1, cast(shifted % unit, DType::Int32), typed(unit, DType::Int32)};

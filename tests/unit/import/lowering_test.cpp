@@ -203,5 +203,13 @@ TEST_F(Lowering, LeavesCostlyConstantIndicesForLoadTime) {
   EXPECT_THAT(primitives_of(gather), HasSubstr("Check"));
 }
 
+TEST_F(Lowering, RefusesToResizeToSizesAtTheEndsOfInt64) {
+  const auto resized_to = [&](std::string_view sizes) {
+    return refusal_of(graph(node("Resize", R"("x", "", "", "c")"), "[3]", integers("c", sizes)));
+  };
+  EXPECT_THAT(resized_to("[-9223372036854775808]"), HasSubstr("is negative"));
+  EXPECT_THAT(resized_to("[2305843009213693952]"), HasSubstr("over the limit of 2 GiB"));
+}
+
 }  // namespace
 }  // namespace netkiln
