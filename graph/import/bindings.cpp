@@ -44,8 +44,7 @@ void fix_shape(SourcePort& input, const Ints& dims, Sizes& sizes) {
   require(dims.size() == declared.size(), "{}", mismatch);
   for (size_t axis = 0; axis < dims.size(); ++axis) {
     require(!declared[axis].is_constant() || declared[axis] == dims[axis], "{}", mismatch);
-    // Exporters give one name to sizes that differ, so a whole shape may contradict it. The first size counts
-    // elsewhere.
+    // Exporters give one name to sizes that differ, so a shape may contradict it. Other inputs get the first size.
     if (!declared[axis].is_constant()) sizes.emplace(declared[axis].str(), dims[axis]);
   }
   input.shape = to_shape(dims);

@@ -6,3 +6,7 @@ foreach(reader onnx json npy)
 endforeach()
 target_sources(fuzz-onnx PRIVATE onnx_mutator.cpp)
 target_link_libraries(fuzz-onnx PRIVATE ONNX::onnx_proto protobuf::libprotobuf)
+target_sources(fuzz-json PRIVATE json_mutator.cpp)
+target_link_libraries(fuzz-json PRIVATE nlohmann_json::nlohmann_json)
+# libFuzzer would take the mutators' own branches and comparisons for those of the reader.
+set_source_files_properties(onnx_mutator.cpp json_mutator.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)

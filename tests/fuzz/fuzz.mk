@@ -12,5 +12,5 @@ fuzz:
 		CMAKE_FLAGS='-DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS="$(FUZZ_OPTIMIZE) $(SANITIZERS) -fsanitize=fuzzer-no-link"'
 	@"$(TOOLS)/node" tests/fuzz/seeds.js $(FUZZ)/corpus "$(CASES)"
 	@cd $(FUZZ) && printf '%s\n' $(READERS) | xargs -P 0 -I {} sh -c 'bin/fuzz-{} corpus/{} -dict=corpus/{}.dict \
-		-artifact_prefix={}- -print_final_stats=1 -max_total_time=$(FUZZ_SECONDS) -max_len=16384 -timeout=60 >{}.log 2>&1; \
-		status=$$?; tail -n 6 {}.log; exit $$status'
+		-artifact_prefix={}- -mutate_depth=2 -max_total_time=$(FUZZ_SECONDS) -max_len=16384 -timeout=60 \
+		>{}.log 2>&1; status=$$?; tail -n 3 {}.log; exit $$status'

@@ -2,12 +2,9 @@
 
 #include <onnx/onnx_pb.h>
 
-#include <array>
 #include <cstring>
-#include <limits>
-#include <random>
 
-extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t max_size);
+#include "tests/fuzz/choices.hpp"
 
 namespace {
 
@@ -21,11 +18,13 @@ struct Place {
   int index;
 };
 
-class Mutator {
+class Mutator : netkiln::Choices {
  public:
-  Mutator(Message& root, unsigned seed) : random_(seed) { collect(root); }
+  Mutator(Message& root, unsigned seed) : Choices(seed) { collect(root); }
 
   void mutate() {
+    // Most other changes end in a refusal before any operator is lowered.
+    if (!numbers_.empty() && below(2) == 0) return fill(any(numbers_));
     Place place = any(places_);
     const auto* access = place.message->GetReflection();
     const size_t action = below(8);
@@ -40,12 +39,6 @@ class Mutator {
   }
 
  private:
-  size_t below(size_t end) { return random_() % end; }
-  template <class List>
-  typename List::value_type any(const List& list) {
-    return list[below(list.size())];
-  }
-
   void collect(Message& message) {
     const auto* access = message.GetReflection();
     std::vector<const FieldDescriptor*> fields;
@@ -55,6 +48,8 @@ class Mutator {
       const bool repeated = field->is_repeated();
       for (int k = 0; k < (repeated ? access->FieldSize(message, field) : 1); ++k) {
         places_.push_back({&message, field, k});
+        if (field->cpp_type() == FieldDescriptor::CPPTYPE_INT64 || field->name() == "raw_data")
+          numbers_.push_back(places_.back());
         if (field->cpp_type() == FieldDescriptor::CPPTYPE_STRING) {
           texts_.push_back(repeated ? access->GetRepeatedString(message, field, k) : access->GetString(message, field));
         } else if (field->cpp_type() == FieldDescriptor::CPPTYPE_MESSAGE) {
@@ -65,17 +60,6 @@ class Mutator {
     }
   }
 
-  int64_t integer() {
-    constexpr std::array<int64_t, 8> kEdges{256, 65536, 1 << 30, INT32_MAX, INT32_MIN, 1LL << 32, INT64_MAX, INT64_MIN};
-    return below(4) == 0 ? any(kEdges) : static_cast<int64_t>(below(below(4) == 0 ? 32 : 9)) - 4;
-  }
-
-  float real() {
-    using Limits = std::numeric_limits<float>;
-    constexpr std::array kEdges{Limits::quiet_NaN(), Limits::infinity(), Limits::max(), Limits::denorm_min()};
-    return below(4) == 0 ? any(kEdges) : static_cast<float>(integer()) / 2;
-  }
-
   /// Another string of the model, so that names meet, or a change to this one. Raw data keeps its length.
   std::string text(std::string old) {
     if (below(3) == 0) return any(texts_);
@@ -84,10 +68,7 @@ class Mutator {
       std::memcpy(&old[below(old.size() / sizeof(value)) * sizeof(value)], &value, sizeof(value));
       return old;
     }
-    const size_t size = old.size();
-    old.resize(size + 32);
-    old.resize(LLVMFuzzerMutate(reinterpret_cast<uint8_t*>(old.data()), size, old.size()));
-    return old;
+    return mutated(old);
   }
 
   /// A negative index adds an element.
@@ -128,8 +109,7 @@ class Mutator {
     std::ignore = added->ParseFromString(bytes);
   }
 
-  std::minstd_rand random_;
-  std::vector<Place> places_;
+  std::vector<Place> places_, numbers_;
   std::vector<const Message*> messages_;
   std::vector<std::string> texts_{""};
 };

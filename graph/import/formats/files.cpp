@@ -20,9 +20,8 @@ struct Signature {
 };
 
 constexpr std::string_view kWebPage =
-    "this is an HTML page, not a model. Download the file itself: use the site's \"raw\" or \"download\" link, which "
-    "on "
-    "Hugging Face has /resolve/ in place of /blob/";
+    "this is an HTML page, not a model. Download the file itself: use the site's \"raw\" or \"download\" link, "
+    "which on Hugging Face has /resolve/ in place of /blob/";
 constexpr std::string_view kNotUtf8 = "this is UTF-16 text. Save a JSON graph as UTF-8";
 
 constexpr std::array kSignatures{
