@@ -9,7 +9,7 @@
 #include <set>
 #include <vector>
 
-#include "backends/common/process.hpp"
+#include "backends/common/files.hpp"
 #include "graph/ir/error.hpp"
 
 namespace netkiln {

@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 #include <random>
 
-#include "backends/common/process.hpp"
+#include "backends/common/files.hpp"
 #include "cli/sample_sizes.hpp"
 #include "graph/eval/evaluate.hpp"
 #include "graph/ir/error.hpp"

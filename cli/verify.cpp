@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/common/files.hpp"
 #include "backends/common/process.hpp"
 #include "cli/assets.hpp"
 #include "cli/backends.hpp"

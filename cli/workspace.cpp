@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "backends/common/process.hpp"
 #include "graph/ir/error.hpp"
 
 namespace netkiln {

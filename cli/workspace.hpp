@@ -3,7 +3,7 @@
 #include <mutex>
 #include <thread>
 
-#include "backends/common/process.hpp"
+#include "backends/common/files.hpp"
 
 namespace netkiln {
 

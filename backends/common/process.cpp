@@ -8,12 +8,11 @@
 #include <algorithm>
 #include <csignal>
 #include <cstring>
-#include <fstream>
 #include <mutex>
 #include <set>
-#include <sstream>
 #include <thread>
 
+#include "backends/common/files.hpp"
 #include "graph/ir/error.hpp"
 
 namespace netkiln {
@@ -95,32 +94,6 @@ void abandon_commands() {
   running_mutex.lock();  // For good.
   for (const pid_t child : running) kill(-child, SIGKILL);
   for (const pid_t child : running) waitpid(child, nullptr, 0);
-}
-
-std::string read_file(const fs::path& path) {
-  const std::ifstream file(path, std::ios::binary);
-  if (!file) refuse("cannot read {}: {}", path.string(), std::strerror(errno));
-  std::ostringstream bytes;
-  bytes << file.rdbuf();
-  return std::move(bytes).str();
-}
-
-void write_file(const fs::path& path, std::string_view bytes) {
-  std::ofstream file(path, std::ios::binary);
-  file << bytes;
-  file.close();
-  if (!file) refuse("cannot write {}: {}", path.string(), std::strerror(errno));
-}
-
-ScratchFolder::ScratchFolder(const fs::path& parent) {
-  std::string name = parent / ".netkiln-XXXXXX";
-  if (mkdtemp(name.data()) == nullptr) refuse("cannot make a folder in {}: {}", parent.string(), std::strerror(errno));
-  path_ = name;
-}
-
-ScratchFolder::~ScratchFolder() {
-  std::error_code ignored;
-  fs::remove_all(path_, ignored);
 }
 
 }  // namespace netkiln

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-// Files and child processes, for the parts that drive other tools.
+// Child processes, for the parts that drive other tools.
 
 namespace netkiln {
 
@@ -24,22 +24,5 @@ struct Outcome {
 std::vector<Outcome> run_commands(const std::vector<Command>& commands);
 /// For another thread that is about to end the program: kills what is running, and lets nothing more start.
 void abandon_commands();
-
-std::string read_file(const std::filesystem::path& path);
-/// Throws Error, with the system's reason, unless everything was written.
-void write_file(const std::filesystem::path& path, std::string_view bytes);
-
-/// A new empty folder, removed with its contents when this goes.
-class ScratchFolder {
- public:
-  explicit ScratchFolder(const std::filesystem::path& parent = std::filesystem::temp_directory_path());
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
-  ~ScratchFolder();
-  const std::filesystem::path& path() const { return path_; }
-
- private:
-  std::filesystem::path path_;
-};
 
 }  // namespace netkiln

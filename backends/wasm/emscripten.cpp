@@ -1,5 +1,6 @@
 #include "backends/wasm/emscripten.hpp"
 
+#include "backends/common/files.hpp"
 #include "backends/common/process.hpp"
 #include "graph/build/tensor_ops.hpp"
 #include "graph/ir/error.hpp"
