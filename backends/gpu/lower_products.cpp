@@ -40,8 +40,6 @@ Call product_call(const Node& node, bool is_windowed, const Dim& batches, int64_
   const Shape& shape = node.output()->shape;
   return {.kernel = "product",
           .sizes = {{"WINDOWED", is_windowed ? 1 : 0},
-                    {"BATCHED", batches == 1 ? 0 : 1},
-                    {"RAGGED", fills_quads(depth) ? 0 : 1},
                     {"depth", depth},
                     {"batches", batches},
                     {"batch_rows", batches == 1 ? rows_of(shape) : shape[shape.size() - 2]},

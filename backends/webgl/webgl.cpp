@@ -1,5 +1,7 @@
 #include "backends/webgl/webgl.hpp"
 
+#include "backends/gpu/layout.hpp"
+
 namespace netkiln {
 
 const gpu::Templates& webgl_templates();
@@ -27,6 +29,10 @@ constexpr gpu::Language kGlsl{
 
 /// A fragment computes one quad of four rows, and writes them to four layers.
 void tile(Call& call) {
+  if (call.kernel == "product") {
+    call.sizes.insert(call.sizes.end(), {{"BATCHED", gpu::size_named(call, "batches") == 1 ? 0 : 1},
+                                         {"RAGGED", gpu::fills_quads(gpu::size_named(call, "depth")) ? 0 : 1}});
+  }
   call.sizes.emplace_back("count", ceil_div(gpu::size_named(call, "rows"), 4) * gpu::size_named(call, "pitch"));
 }
 

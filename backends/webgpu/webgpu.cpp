@@ -58,8 +58,6 @@ void tile_product(Call& call) {
   };
   const int64_t wide = pays(1, 2) ? 2 : 1;
   const int64_t tall = pays(2, wide) ? 2 : 1;
-  // The template has no use for these, and they would tell equal pipelines apart.
-  std::erase_if(call.sizes, [](const auto& size) { return size.first == "BATCHED" || size.first == "RAGGED"; });
   call.sizes.insert(call.sizes.end(), {{"TALL", tall}, {"WIDE", wide}, {"count", count(tall, wide)}});
 }
 

@@ -50,7 +50,7 @@ class Sweep {
         known[v] = load(shares_ + column + 4 * v) + both.sums[0][v];
         store(shares_ + column + 4 * v, both.sums[1][v]);
       });
-      typename Tile::template WithRows<1> own;
+      typename Tile::OneRow own;
       own.add_product(old_and_new_ + first, Fixed<Units>{}, panel + first * kBlock, kStride, kBlock);
       each_register<1, kBlock / 4>([&](int, int v) { store(products_ + column + 4 * v, known[v] + own.sums[0][v]); });
     }
