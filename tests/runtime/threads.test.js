@@ -1,14 +1,14 @@
 import assert from 'node:assert/strict';
-import { cpSync, rmSync } from 'node:fs';
+import { appendFileSync, cpSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { pathToFileURL } from 'node:url';
 import { closeBrowser } from '../support/browser.js';
-import { runProgram, scratchFolder } from '../support/convert.js';
+import { convert, runProgram, scratchFolder } from '../support/convert.js';
 import { sampleFolder } from './folders.js';
 import { importFolder, openHost } from './hosts.js';
-import { exercise, sampleFeeds } from './sample.js';
+import { exercise, sampleFeeds, sampleGraph } from './sample.js';
 
 after(closeBrowser);
 
@@ -65,6 +65,14 @@ test('Node exits by itself, with or without release()', async () => {
     const result = await runProgram(process.execPath, ['--input-type=module', '-e', script], { timeout: 60_000 });
     assert.deepEqual(result, { status: 0, stdout: '3\n', stderr: '' });
   }
+});
+
+test('a large step is cut into slices for the threads, and a small one is not', async () => {
+  const fixed = await convert(sampleGraph(), ['--threads', '--dim', 'batch=5000']);
+  appendFileSync(join(fixed, 'index.js'), '\nexport const plan = FOLDER.manifest.backends.wasm;\n');
+  const [{ steps }] = (await importFolder(fixed)).plan.stages;
+  const [count, product] = steps.map(([_kernel, _tiles, slices]) => slices).sort((a, b) => a - b);
+  assert.ok(count < 2 && product >= 2, `${count} slices for 2 sums, and ${product} for a product of 5,000 rows`);
 });
 
 test('idle workers cost no CPU', async () => {
