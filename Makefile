@@ -6,14 +6,15 @@ TARGET ?= convert-model
 PREFIX ?= $(HOME)/.local
 export PATH := $(TOOLS):$(PATH)
 export CCACHE_BASEDIR := $(CURDIR)
+export CCACHE_SLOPPINESS := pch_defines,time_macros,include_file_mtime,include_file_ctime
 export NETKILN_BIN := $(BUILD)/bin
 # A regular expression, whose $ is not make's.
 override ONLY := $(value ONLY)
 export ONLY
 
 CMAKE := "$(TOOLS)/cmake"
-CONFIGURE := $(CMAKE) -S . -G Ninja --log-level=WARNING -DCMAKE_PREFIX_PATH="$(TOOLCHAIN)" \
-	-DCMAKE_CXX_COMPILER="$(TOOLS)/clang++" -DCMAKE_CXX_COMPILER_LAUNCHER="$(TOOLS)/ccache" \
+CONFIGURE := $(CMAKE) -S . -G Ninja --log-level=WARNING -DCMAKE_PREFIX_PATH="$(TOOLCHAIN)"
+COMPILER ?= -DCMAKE_CXX_COMPILER="$(TOOLS)/clang++" -DCMAKE_CXX_COMPILER_LAUNCHER="$(TOOLS)/ccache" \
 	-DCMAKE_LINKER_TYPE=LLD
 NODE_MODULES := node_modules/.package-lock.json
 NODE_TEST := "$(TOOLS)/node" --test --test-concurrency=2 --test-reporter=spec
@@ -31,7 +32,7 @@ toolchain:
 
 configure: toolchain
 	@if grep -qsF "$(TOOLCHAIN)" $(BUILD)/build.ninja; then $(CMAKE) --build $(BUILD) --target build.ninja -- --quiet; \
-	else $(CONFIGURE) --fresh -B $(BUILD) $(CMAKE_FLAGS); fi
+	else $(CONFIGURE) --fresh -B $(BUILD) $(COMPILER) $(CMAKE_FLAGS); fi
 
 $(NODE_MODULES): package-lock.json | toolchain
 	"$(TOOLS)/npm" ci --include=dev --loglevel=error
@@ -94,6 +95,7 @@ operator-docs: configure
 	@$(CMAKE) --build $(BUILD) --target operator-docs
 	$(BUILD)/bin/operator-docs docs/operators.md
 
+include npm/npm.mk
 include bench/bench.mk
 include examples/examples.mk
 include tests/fuzz/fuzz.mk

@@ -14,8 +14,7 @@ dependencies:
   - emscripten=4.0.9
   - fmt=12
   - gtest=1.18.0
-  - libonnx=1.22.0
-  - libprotobuf=7.35.1
+  - libprotobuf=3.21.12
   - lld=21.1.8
   - ninja=1.13.2
   - nlohmann_json=3.12.0

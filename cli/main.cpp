@@ -1,56 +1,34 @@
+// The native host of the converter.
+
+#include <unistd.h>
+
 #include <cstdio>
 #include <cstring>
-#include <new>
 
-#include "cli/commands.hpp"
-#include "cli/output.hpp"
-#include "cli/summary.hpp"
-#include "graph/ir/error.hpp"
-
-namespace netkiln {
-namespace {
-
-/// Returns what to print.
-std::string run(const Options& options) {
-  const Progress progress(!options.quiet);
-  const auto present = [&](const Json& summary, std::string (*as_text)(const Json&)) {
-    if (options.json) return summary.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n";
-    return options.quiet && !options.inspect ? "" : as_text(summary);
-  };
-  progress.show("Reading the model");
-  ModelFile file(options.model);
-  if (!options.to_json.empty()) {
-    check_graph_output(options.to_json, options.model);
-    file.write_json(options.to_json);
-  }
-  if (options.inspect) return present(inspect_model(std::move(file), options), inspection_text);
-  if (options.to_json.empty()) return present(convert_model(std::move(file), options, progress), conversion_text);
-  return present({{"model", options.model.string()}, {"graph", options.to_json.string()}}, [](const Json& summary) {
-    return fmt::format("Wrote {}\n", printable(summary["graph"].get<std::string>()));
-  });
-}
-
-}  // namespace
-}  // namespace netkiln
+#include "cli/interruptions.hpp"
+#include "cli/jobs.hpp"
+#include "converter/command.hpp"
+#include "converter/printable.hpp"
 
 int main(int argc, char** argv) {
   using namespace netkiln;
-  try {
-    const auto parsed = parse_options(argc, argv);
-    if (const int* status = std::get_if<int>(&parsed)) return *status;
-    const std::string text = run(std::get<Options>(parsed));
-    if (std::fputs(text.c_str(), stdout) < 0 || std::fflush(stdout) != 0) {
-      refuse("cannot print the summary: {}", std::strerror(errno));
-    }
-    return 0;
-  } catch (const Error& error) {
-    print_error(error.what());
-  } catch (const std::system_error& error) {
-    print_error(error.what());
-  } catch (const std::bad_alloc&) {
-    print_error("out of memory");
-  } catch (const std::exception& error) {
-    print_error(std::string("internal error, which is a bug in netkiln: ") + error.what());
+  // Progress is one line on a terminal, which is erased at the end.
+  constexpr std::string_view kEraseLine = "\r\x1b[K";
+  std::string_view eraser;
+  const auto show = [&](std::string_view activity) {
+    if (isatty(STDERR_FILENO) != 0) fmt::print(stderr, "{}{}...", eraser = kEraseLine, printable(activity));
+  };
+
+  LocalDisk disk;
+  const Interruptions interruptions(disk);
+  Command command({argv + 1, argv + argc}, disk, show);
+  for (const Job* job = command.start(); job != nullptr;) job = command.resume(do_job(disk, *job, argv[0]));
+
+  const Command::Outcome& outcome = command.outcome();
+  std::fputs((std::string(eraser) + outcome.errors).c_str(), stderr);
+  if (std::fputs(outcome.output.c_str(), stdout) < 0 || std::fflush(stdout) != 0) {
+    std::fputs(error_text(fmt::format("cannot print the summary: {}", std::strerror(errno))).c_str(), stderr);
+    return 1;
   }
-  return 1;
+  return outcome.status;
 }

@@ -52,11 +52,6 @@ fs::path find_node() {
                       "--verify needs Node 20.16 or later. Install it from https://nodejs.org");
 }
 
-fs::path find_browser() {
-  return find_program("NETKILN_BROWSER", {"chromium", "chromium-browser", "google-chrome", "google-chrome-stable"},
-                      "--verify runs GPU back ends in Chromium or Chrome. Install one of them.");
-}
-
 fs::path find_eigen(const std::string& program) {
   const auto has_eigen = [](const fs::path& folder) { return access((folder / "Eigen/Core").c_str(), R_OK) == 0; };
   if (const std::string chosen = setting("NETKILN_EIGEN"); !chosen.empty()) {

@@ -10,7 +10,6 @@ namespace netkiln {
 
 std::filesystem::path find_emscripten();
 std::filesystem::path find_node();
-std::filesystem::path find_browser();
 /// An installed `program` has its own copy of the headers, which it prefers.
 std::filesystem::path find_eigen(const std::string& program);
 

@@ -16,7 +16,7 @@ add_custom_command(
   VERBATIM)
 add_custom_target(npm-packages DEPENDS ${installed})
 
-file(GLOB_RECURSE NETKILN_TYPESCRIPT CONFIGURE_DEPENDS runtime-js/src/*.ts cli/assets/*.ts)
+file(GLOB_RECURSE NETKILN_TYPESCRIPT CONFIGURE_DEPENDS runtime-js/src/*.ts converter/assets/*.ts)
 
 # netkiln_bundle(LIST NAME ENTRY [ESBUILD_FLAG...]): makes files/NAME in the current build folder, and adds it to LIST.
 function(netkiln_bundle list name entry)

@@ -1,8 +1,7 @@
-netkiln_layer(netkiln_ir ir fmt::fmt)
+netkiln_layer(netkiln_ir ir)
 netkiln_layer(netkiln_eval eval netkiln_ir)
 netkiln_layer(netkiln_build build netkiln_eval)
 netkiln_layer(netkiln_passes passes netkiln_build)
 
 netkiln_layer(netkiln_import import netkiln_build)
-target_link_libraries(netkiln_import PRIVATE ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf
-                                             nlohmann_json::nlohmann_json)
+target_link_libraries(netkiln_import PRIVATE onnx)

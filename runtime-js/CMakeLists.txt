@@ -1,4 +1,4 @@
-# Bundles the runtime, and embeds it in a library for cli/folder.cpp.
+# Bundles the runtime, and embeds it in a library for converter/folder.cpp.
 
 # A visitor downloads only the parts that were converted, so there is one bundle for each set of them, named like
 # index+threads+wasm.js. The parts are in alphabetical order. `control` is wasm's If and Loop.

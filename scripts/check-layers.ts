@@ -15,11 +15,15 @@ const BELOW: Record<string, string[]> = {
   'backends/webgl': ['backends/gpu'],
   'backends/webgpu': ['backends/gpu'],
   'templates/wasm': [],
-  cli: ['graph/import', 'backends/wasm', 'backends/webgl', 'backends/webgpu'],
+  converter: ['graph/import', 'backends/wasm', 'backends/webgl', 'backends/webgpu'],
+  cli: ['converter'],
+  npm: ['converter'],
 };
 
 /** ONNX's names end in the importer, so these aren't handed on to the layers above it. */
 const PRIVATE = ['onnx', 'google/protobuf'];
+/** These are general utilities, which know nothing of models. */
+const UTILITIES = 'google/protobuf/stubs/';
 
 const layerOf = (path: string) => [...Object.keys(BELOW), ...PRIVATE].find((layer) => path.startsWith(`${layer}/`));
 
@@ -35,6 +39,7 @@ function faultsOf(file: string): string[] {
     ([, path]) => path,
   );
   return included
+    .filter((path) => !path.startsWith(UTILITIES))
     .filter((path) => /^tests\/|\.\.\//.test(path) || !reaches(layer, layerOf(path) ?? layer))
     .map((path) => `${file}: ${layer} may not include ${path}`);
 }

@@ -1,11 +1,12 @@
 #pragma once
 
 #include <functional>
-#include <map>
 #include <nlohmann/json.hpp>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "backends/common/compile_job.hpp"
 #include "graph/ir/graph.hpp"
 
 namespace netkiln {
@@ -38,9 +39,10 @@ struct PlannedStep {
 
 /// What a back end makes of a graph.
 struct Artifact {
-  Json plan;                                   ///< For the runtime: see runtime-js/src/manifest.ts.
-  std::map<std::string, std::string> files;    ///< Modules and weights, by file name.
-  std::map<std::string, std::string> sources;  ///< For --emit-source, by file name.
+  Json plan;                             ///< For the runtime: see runtime-js/src/manifest.ts.
+  Files files;                           ///< Modules and weights, by file name.
+  Files sources;                         ///< For --emit-source, by file name.
+  std::optional<CompileJob> to_compile;  ///< Its modules are still missing from `files`.
   std::vector<PlannedStep> steps;
   std::vector<PlannedTensor> tensors;
   size_t kernel_count = 0;  ///< Distinct kernels.

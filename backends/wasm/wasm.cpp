@@ -1,10 +1,8 @@
 #include "backends/wasm/wasm.hpp"
 
-#include <fmt/format.h>
-
 #include <cstring>
 
-#include "backends/wasm/emscripten.hpp"
+#include "backends/wasm/compile_job.hpp"
 #include "backends/wasm/lower.hpp"
 #include "backends/wasm/program.hpp"
 
@@ -33,9 +31,8 @@ Artifact compile(Graph graph, const BackendOptions& common, const Options& optio
   for (const auto& [name, text] : wasm_templates()) {
     if (name.starts_with("lib/")) artifact.sources[std::string(name)] = text;
   }
-  common.progress(fmt::format("compiling {} kernels", artifact.kernel_count));
-  artifact.files.merge(
-      build_modules({artifact.sources, kernels.uses_eigen(), kernels.scratch_bytes() + kFrameBytes}, options));
+  artifact.to_compile = {artifact.sources, kernels.uses_eigen(),
+                         modules_to_build(kernels.scratch_bytes() + kFrameBytes, options.threads)};
   return artifact;
 }
 

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <filesystem>
-
 #include "backends/common/artifact.hpp"
 
 namespace netkiln::wasm {
@@ -11,11 +9,10 @@ enum class KernelSet : uint8_t { Tuned, Eigen };
 struct Options {
   KernelSet kernels = KernelSet::Tuned;
   bool threads = false;
-  std::filesystem::path emscripten;  ///< The em++ program.
-  std::filesystem::path eigen;       ///< The folder that holds Eigen/Core.
 };
 
-/// Compiles an optimised graph. This back end lacks nothing that the importer can lower.
+/// Plans an optimised graph, and leaves its modules to the host. This back end lacks nothing that the importer can
+/// lower.
 Artifact compile(Graph graph, const BackendOptions& common, const Options& options);
 
 }  // namespace netkiln::wasm

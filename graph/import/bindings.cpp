@@ -61,10 +61,10 @@ Tensor in_type(const Tensor& tensor, DType type) {
   return converted;
 }
 
-Tensor constant_for(const SourcePort& input, DType type, const std::string& text) {
-  const bool is_file = text.ends_with(".pb") || text.ends_with(".npy");
+Tensor constant_for(const SourcePort& input, DType type, const std::string& text, const FileReader* files) {
+  const bool is_file = files != nullptr && (text.ends_with(".pb") || text.ends_with(".npy"));
   const auto from_json = [&] { return read_json_tensor(text, type); };
-  const Tensor tensor = is_file ? in_type(read_tensor_file(text).tensor, type)
+  const Tensor tensor = is_file ? in_type(read_tensor_file(*files, files->path_of(text)).tensor, type)
                                 : within("expected a JSON number or array, or a .pb or .npy file", from_json);
   if (!input.shape || tensor.dims().size() > 1 || tensor.dims().size() == input.shape->size()) return tensor;
   // A number or a flat list fills a shape that has room for just that many values.
@@ -73,7 +73,7 @@ Tensor constant_for(const SourcePort& input, DType type, const std::string& text
   return checked_size(type, dims) == tensor.size() ? tensor.reshaped(dims) : tensor;
 }
 
-BoundInput bind_input(SourcePort input, const Bindings& bindings, Sizes& sizes) {
+BoundInput bind_input(SourcePort input, const Bindings& bindings, const FileReader* files, Sizes& sizes) {
   const std::string& name = input.name;
   if (input.unsupported) refuse("input '{}': {} is not supported", name, input.unsupported->what);
   if (!input.type) refuse("input '{}' has no type", name);
@@ -83,7 +83,7 @@ BoundInput bind_input(SourcePort input, const Bindings& bindings, Sizes& sizes) 
   }
   if (const auto text = bindings.constants.find(name); text != bindings.constants.end()) {
     within("--constant " + name, [&] {
-      fix_shape(input, bound.constant.emplace(constant_for(input, bound.type, text->second)).dims(), sizes);
+      fix_shape(input, bound.constant.emplace(constant_for(input, bound.type, text->second, files)).dims(), sizes);
     });
   }
   if (!input.shape) refuse("input '{0}' has no shape in the file; give it one with --shape {0}=...", name);
@@ -93,12 +93,13 @@ BoundInput bind_input(SourcePort input, const Bindings& bindings, Sizes& sizes) 
 
 }  // namespace
 
-std::vector<BoundInput> bind_inputs(const std::vector<SourcePort>& inputs, const Bindings& bindings) {
+std::vector<BoundInput> bind_inputs(const std::vector<SourcePort>& inputs, const Bindings& bindings,
+                                    const FileReader* files) {
   require_known_names(inputs, bindings);
   Sizes sizes = bindings.dims;
   std::vector<BoundInput> bound;
   bound.reserve(inputs.size());
-  for (const SourcePort& input : inputs) bound.push_back(bind_input(input, bindings, sizes));
+  for (const SourcePort& input : inputs) bound.push_back(bind_input(input, bindings, files, sizes));
   for (BoundInput& input : bound) {
     for (Dim& dim : input.shape) {
       if (!dim.is_constant() && sizes.contains(dim.str())) dim = sizes.at(dim.str());

@@ -14,6 +14,7 @@ struct BoundInput {
 };
 
 /// A size that one option fixes is fixed in every input that names the same dimension.
-std::vector<BoundInput> bind_inputs(const std::vector<SourcePort>& inputs, const Bindings& bindings);
+std::vector<BoundInput> bind_inputs(const std::vector<SourcePort>& inputs, const Bindings& bindings,
+                                    const FileReader* files);
 
 }  // namespace netkiln::importer

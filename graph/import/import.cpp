@@ -83,17 +83,17 @@ std::vector<ModelFile::Declaration> declarations(const std::vector<SourcePort>& 
   return list;
 }
 
-bool has_extension(const std::filesystem::path& path, std::string_view extension) {
+bool has_extension(const Path& path, std::string_view extension) {
   return std::ranges::equal(path.extension().string(), extension,
                             [](unsigned char found, char wanted) { return std::tolower(found) == wanted; });
 }
 
 }  // namespace
 
-ImportedModel import_source(const SourceModel& model, const Bindings& bindings) {
+ImportedModel import_source(const SourceModel& model, const Bindings& bindings, const FileReader* files) {
   require_supported_operators(model);
   require(!model.graph.outputs.empty(), "the model has no outputs");
-  const std::vector<BoundInput> inputs = bind_inputs(model.graph.inputs, bindings);
+  const std::vector<BoundInput> inputs = bind_inputs(model.graph.inputs, bindings, files);
 
   ImportedModel imported{.has_half_weights = has_half_weights(model)};
   imported.graph = Scope::build_model(model.opset, [&](Scope& scope) {
@@ -125,11 +125,11 @@ namespace netkiln {
 
 using namespace importer;
 
-ModelFile::ModelFile(const std::filesystem::path& path) : content_(std::make_unique<Content>()) {
+ModelFile::ModelFile(const FileReader& files, const Path& path) : content_(std::make_unique<Content>(&files)) {
   const bool is_json = has_extension(path, ".json");
-  std::ifstream stream = open_file(path, is_json ? limits::kJsonBytes : limits::kOnnxBytes);
+  InputFile stream(files, path, is_json ? limits::kJsonBytes : limits::kOnnxBytes);
   content_->model =
-      within(path.string(), [&] { return (is_json ? read_json : read_onnx)(stream, path.parent_path()); });
+      within(path.string(), [&] { return (is_json ? read_json : read_onnx)(stream, {&files, path.parent_path()}); });
 }
 
 ModelFile::ModelFile(ModelFile&&) noexcept = default;
@@ -148,18 +148,18 @@ std::vector<ModelFile::OperatorUse> ModelFile::operators() const {
   return uses;
 }
 
-void ModelFile::write_json(const std::filesystem::path& path) const { importer::write_json(content_->model, path); }
+Files ModelFile::as_json(const Path& path) const { return json_files(content_->model, *content_->files, path); }
 
 ImportedModel import_model(ModelFile file, const Bindings& bindings) {
   // Taken out, so that the file's weights are freed here and not when the caller's expression ends.
   const SourceModel model = std::move(file.content().model);
-  return import_source(model, bindings);
+  return import_source(model, bindings, file.content().files);
 }
 
-NamedTensor read_tensor_file(const std::filesystem::path& path) {
-  if (has_extension(path, ".npy")) return {"", read_npy(path)};
-  std::ifstream stream = open_file(path, limits::kOnnxBytes);
-  return within(path.string(), [&] { return read_onnx_tensor(stream, path.parent_path()); });
+NamedTensor read_tensor_file(const FileReader& files, const Path& path) {
+  if (has_extension(path, ".npy")) return {"", read_npy(files, path)};
+  InputFile stream(files, path, limits::kOnnxBytes);
+  return within(path.string(), [&] { return read_onnx_tensor(stream, {&files, path.parent_path()}); });
 }
 
 }  // namespace netkiln

@@ -1,11 +1,12 @@
 #pragma once
 
-#include <filesystem>
 #include <map>
 #include <memory>
 #include <string>
 #include <vector>
 
+#include "graph/import/file_reader.hpp"
+#include "graph/ir/files.hpp"
 #include "graph/ir/graph.hpp"
 
 // The way in. ONNX's names end behind this header.
@@ -15,8 +16,8 @@ namespace netkiln {
 /// An ONNX file or a JSON graph, read but not yet lowered.
 class ModelFile {
  public:
-  /// A name that ends in .json is read as a JSON graph.
-  explicit ModelFile(const std::filesystem::path& path);
+  /// A name that ends in .json is read as a JSON graph. `files` must outlive this.
+  ModelFile(const FileReader& files, const Path& path);
   ModelFile(ModelFile&&) noexcept;
   ModelFile& operator=(ModelFile&&) noexcept;
   ~ModelFile();
@@ -37,8 +38,9 @@ class ModelFile {
   std::vector<OperatorUse> operators() const;
   int opset() const;
 
-  /// Writes a JSON graph, with large constants in .npy files beside it.
-  void write_json(const std::filesystem::path& path) const;
+  /// A JSON graph that is to lie at `path`, and the .npy files of its large constants, by their names in that folder.
+  /// A file that lies there already is never among those, and is used if it holds the same array.
+  Files as_json(const Path& path) const;
 
   struct Content;
   Content& content() { return *content_; }
@@ -71,6 +73,6 @@ struct ImportedModel {
 ImportedModel import_model(ModelFile file, const Bindings& bindings = {});
 
 /// A TensorProto (.pb) or a NumPy file (.npy), which has no name.
-NamedTensor read_tensor_file(const std::filesystem::path& path);
+NamedTensor read_tensor_file(const FileReader& files, const Path& path);
 
 }  // namespace netkiln

@@ -42,7 +42,7 @@ std::string_view name_of(DType type) { return kTypes[static_cast<size_t>(type)].
 int bytes_of(DType type) { return kTypes[static_cast<size_t>(type)].bytes; }
 
 std::optional<DType> dtype_named(std::string_view name) {
-  const auto* row = std::ranges::find(kTypes, name, &TypeRow::name);
+  const auto row = std::ranges::find(kTypes, name, &TypeRow::name);
   if (row == kTypes.end()) return std::nullopt;
   return static_cast<DType>(row - kTypes.begin());
 }
@@ -92,7 +92,24 @@ Scalar highest_of(DType type) {
   return is_signed_integer(type) ? Scalar{INT64_MAX >> (64 - 8 * bytes_of(type))} : narrow({-1}, type);
 }
 
-uint16_t to_half_bits(double value) { return std::bit_cast<uint16_t>(static_cast<_Float16>(value)); }
-float from_half_bits(uint16_t bits) { return std::bit_cast<_Float16>(bits); }
+// WebAssembly has no _Float16, and going by way of float would round twice.
+uint16_t to_half_bits(double value) {
+  const int sign = std::signbit(value) ? 0x8000 : 0;
+  const auto bits = std::bit_cast<uint64_t>(std::abs(value));
+  if (std::isnan(value)) return sign | 0x7e00 | (bits >> 42 & 0x3ff);
+  if (std::abs(value) >= 65520) return sign | 0x7c00;
+  if (std::abs(value) < 0x1p-14) return sign | static_cast<int>(std::nearbyint(std::abs(value) * 0x1p24));
+  // To nearest, with ties to even. A carry out of the fraction raises the exponent, as it should.
+  const uint64_t rounded = (bits + (uint64_t{1} << 41) - 1 + (bits >> 42 & 1)) >> 42;
+  return sign | (rounded - ((1023 - 15) << 10));
+}
+
+float from_half_bits(uint16_t bits) {
+  const uint32_t magnitude = bits & 0x7fff;
+  // The product moves the exponent to float's bias, and normalises a subnormal on the way.
+  const float value = magnitude >= 0x7c00 ? std::bit_cast<float>(0x7f800000 | magnitude << 13)
+                                          : std::bit_cast<float>(magnitude << 13) * 0x1p112F;
+  return bits & 0x8000 ? -value : value;
+}
 
 }  // namespace netkiln

@@ -15,6 +15,7 @@
 #include "graph/import/import.hpp"
 #include "graph/ir/error.hpp"
 #include "graph/passes/passes.hpp"
+#include "tests/support/disk.hpp"
 
 namespace netkiln {
 namespace {
@@ -59,7 +60,7 @@ void require_each_pass_keeps(const Graph& graph, const Tensors& feeds, const Ten
 }
 
 std::string outputs_of(const fs::path& folder) {
-  const Graph imported = import_model(ModelFile(folder / "model.json")).graph;
+  const Graph imported = import_model(ModelFile(disk, folder / "model.json")).graph;
   verify(imported);
   const Graph optimized = optimize(Rewriter::run(imported, [](Rewriter&, const Node&) { return Values{}; }));
   const Graph decomposed = Rewriter::run(optimized, [](Rewriter& b, const Node& node) {
@@ -72,7 +73,7 @@ std::string outputs_of(const fs::path& folder) {
   for (fs::path set; fs::exists(set = folder / fmt::format("test_data_set_{}", runs.size()));) {
     Tensors feeds;
     while (feeds.size() < imported.inputs.size()) {
-      feeds.push_back(read_tensor_file(set / fmt::format("input_{}.pb", feeds.size())).tensor);
+      feeds.push_back(read_tensor_file(disk, set / fmt::format("input_{}.pb", feeds.size())).tensor);
     }
     const Tensors expected = evaluate(imported, feeds);
     if (runs.empty()) require_each_pass_keeps(imported, feeds, expected);

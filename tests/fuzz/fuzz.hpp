@@ -19,7 +19,4 @@ int try_reading(const uint8_t* data, size_t size, const Read& read) {
   return 0;
 }
 
-/// The folder for a model's other files. It doesn't exist, so an input can name none.
-inline constexpr const char* kNoFiles = "no-files";
-
 }  // namespace netkiln

@@ -5,7 +5,6 @@
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace netkiln;
-  return try_reading(data, size, [](std::istream& stream) {
-    verify(importer::import_source(importer::read_onnx(stream, kNoFiles)).graph);
-  });
+  return try_reading(
+      data, size, [](std::istream& stream) { verify(importer::import_source(importer::read_onnx(stream, {})).graph); });
 }

@@ -1,10 +1,7 @@
-find_package(CLI11 REQUIRED)
 add_executable(reference-cases main.cpp cases.cpp)
-target_compile_options(reference-cases PRIVATE -O0)
-target_link_libraries(reference-cases PRIVATE netkiln_import netkiln_gpu CLI11::CLI11)
+netkiln_test_program(reference-cases netkiln_import netkiln_gpu netkiln_local_disk cli11)
 
 add_executable(operator-docs operator_docs.cpp)
-target_compile_options(operator-docs PRIVATE -O0)
-target_link_libraries(operator-docs PRIVATE netkiln_import)
+netkiln_test_program(operator-docs netkiln_import)
 add_dependencies(unit-tests operator-docs)
 add_test(NAME operator-docs COMMAND operator-docs --check ${PROJECT_SOURCE_DIR}/docs/operators.md)

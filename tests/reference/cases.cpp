@@ -14,6 +14,7 @@
 #include "graph/import/operators.hpp"
 #include "graph/ir/error.hpp"
 #include "graph/passes/passes.hpp"
+#include "tests/support/disk.hpp"
 
 namespace netkiln::reference {
 namespace {
@@ -44,7 +45,7 @@ Stored read_tensors(const Path& folder, std::string_view kind, const std::vector
   for (size_t k = 0;; ++k) {
     const Path path = folder / fmt::format("{}_{}.pb", kind, k);
     if (!fs::exists(path)) return tensors;
-    const auto [name, tensor] = read_tensor_file(path);
+    const auto [name, tensor] = read_tensor_file(disk, path);
     tensors[name.empty() ? ports.at(k).name : name] = {path, tensor};
   }
 }
@@ -102,7 +103,7 @@ Outcome run_model(const Path& folder, const Path& model) {
                                                          : nlohmann::json::object();
   std::optional<double> tolerance;
   if (settings.contains("tolerance_of_max")) tolerance = settings["tolerance_of_max"].get<double>();
-  ModelFile file(model);
+  ModelFile file(disk, model);
   const std::vector<DataSet> sets = read_data_sets(folder, file);
   const auto uses = file.operators();
 
@@ -114,7 +115,7 @@ Outcome run_model(const Path& folder, const Path& model) {
     if (!settings.contains("constants")) throw;
     Bindings bindings;
     for (const std::string name : settings["constants"]) bindings.constants[name] = sets[0].inputs.at(name).path;
-    graph = import_model(ModelFile(model), bindings).graph;
+    graph = import_model(ModelFile(disk, model), bindings).graph;
     outcome = {Verdict::PassedWithConstants, "with --constant"};
   }
   if (const auto difference = first_difference(graph, sets, tolerance)) return {Verdict::Wrong, *difference};
@@ -150,7 +151,7 @@ Outcome run_case(const Path& folder, bool through_json) {
   Outcome outcome;
   try {
     const Path model = model_in(folder).value_or(folder);
-    if (through_json) ModelFile(model).write_json(scratch / "model.json");
+    if (through_json) write_json(model, scratch / "model.json");
     outcome = run_model(folder, through_json ? scratch / "model.json" : model);
   } catch (const Error& error) {
     outcome = {Verdict::Refused, error.what()};

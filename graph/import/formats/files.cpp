@@ -2,8 +2,7 @@
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
-#include <cstring>
+#include <vector>
 
 #include "graph/import/limits.hpp"
 #include "graph/ir/error.hpp"
@@ -51,18 +50,61 @@ std::string head_of(std::istream& stream) {
   return head;
 }
 
+class FileBuffer : public std::streambuf {
+ public:
+  FileBuffer(const FileReader& files, Path path, int64_t size) : files_(files), path_(std::move(path)), size_(size) {}
+
+ private:
+  static constexpr int64_t kChunkBytes = 64 << 10;
+
+  int_type underflow() override {
+    chunk_.resize(std::clamp<int64_t>(size_ - next_, 0, kChunkBytes));
+    if (chunk_.empty()) return traits_type::eof();
+    fetch(chunk_);
+    setg(chunk_.data(), chunk_.data(), chunk_.data() + chunk_.size());
+    return traits_type::to_int_type(chunk_[0]);
+  }
+
+  /// A large read goes straight to its place.
+  std::streamsize xsgetn(char* bytes, std::streamsize count) override {
+    if (count < kChunkBytes) return std::streambuf::xsgetn(bytes, count);
+    seekoff(0, std::ios::cur, std::ios::in);
+    const auto present = static_cast<std::streamsize>(std::clamp<int64_t>(size_ - next_, 0, count));
+    fetch({bytes, static_cast<size_t>(present)});
+    return present;
+  }
+
+  pos_type seekoff(off_type offset, std::ios::seekdir from, std::ios::openmode which) override {
+    const int64_t position = next_ - (egptr() - gptr());
+    return seekpos(offset + (from == std::ios::beg ? 0 : from == std::ios::end ? size_ : position), which);
+  }
+
+  pos_type seekpos(pos_type position, std::ios::openmode /*which*/) override {
+    setg(nullptr, nullptr, nullptr);
+    return next_ = position;
+  }
+
+  void fetch(std::span<char> bytes) {
+    files_.read(path_, next_, std::as_writable_bytes(bytes));
+    next_ += std::ssize(bytes);
+  }
+
+  const FileReader& files_;
+  Path path_;
+  int64_t size_;
+  int64_t next_ = 0;  ///< Where in the file the chunk ends.
+  std::vector<char> chunk_;
+};
+
 }  // namespace
 
-std::ifstream open_file(const std::filesystem::path& path, int64_t most_bytes) {
-  std::error_code error;
-  require(!std::filesystem::is_directory(path, error), "cannot read {}: it is a folder", path.string());
-  const uintmax_t size = std::filesystem::file_size(path, error);
-  require(!error, "cannot read {}: {}", path.string(), error.message());
-  require(size <= static_cast<uintmax_t>(most_bytes), "{} has {} bytes, over the limit of {} MiB", path.string(), size,
-          (static_cast<uintmax_t>(most_bytes) + 1) >> 20);
-  std::ifstream stream(path, std::ios::binary);
-  if (!stream) refuse("cannot read {}: {}", path.string(), std::strerror(errno));
-  return stream;
+InputFile::InputFile(const FileReader& files, const Path& path, int64_t most_bytes) : std::istream(nullptr) {
+  const int64_t size = files.readable_size(path);
+  require(size <= most_bytes, "{} has {} bytes, over the limit of {} MiB", path.string(), size,
+          (static_cast<uint64_t>(most_bytes) + 1) >> 20);
+  buffer_ = std::make_unique<FileBuffer>(files, path, size);
+  rdbuf(buffer_.get());
+  exceptions(badbit);  // The reader's own error then gets through.
 }
 
 void read_bytes(std::istream& stream, std::span<std::byte> bytes) {
@@ -82,12 +124,12 @@ void require_addressable(int64_t weight_bytes) {
           "the weights have more than {} GiB, which is all that WebAssembly can address", limits::kWeightBytes >> 30);
 }
 
-std::filesystem::path file_beside_model(const std::filesystem::path& folder, const std::string& location) {
-  const std::filesystem::path relative = std::filesystem::path(location).lexically_normal();
-  require(!location.empty() && location.find('\0') == std::string::npos, "its file has no valid name");
-  require(!relative.has_root_path() && *relative.begin() != "..", "the location '{}' leaves the model's folder",
-          location);
-  return folder / relative;
+Path ModelFolder::locate(const std::string& location) const {
+  require(files != nullptr && !location.empty() && location.find('\0') == std::string::npos,
+          "its file has no valid name");
+  const Path relative = files->path_of(location).lexically_normal();
+  require(files->stays_inside(relative), "the location '{}' leaves the model's folder", location);
+  return path / relative;
 }
 
 void refuse_lfs_pointer(std::istream& stream) {

@@ -1,19 +1,18 @@
 #pragma once
 
-#include <filesystem>
-#include <iosfwd>
-
+#include "graph/import/formats/files.hpp"
 #include "graph/import/source.hpp"
+#include "graph/ir/files.hpp"
 
 // The JSON graph: see docs/json-format.md.
 
 namespace netkiln::importer {
 
 /// Constants' files are looked for in `folder`.
-SourceModel read_json(std::istream& stream, const std::filesystem::path& folder);
+SourceModel read_json(std::istream& stream, const ModelFolder& folder);
 /// A JSON number, or arrays of numbers inside each other, which give the dims.
 Tensor read_json_tensor(const std::string& text, DType type);
-/// Large constants go into .npy files beside `path`.
-void write_json(const SourceModel& model, const std::filesystem::path& path);
+/// See ModelFile::as_json.
+Files json_files(const SourceModel& model, const FileReader& disk, const Path& path);
 
 }  // namespace netkiln::importer

@@ -59,14 +59,14 @@ SourcePort read_input(const JsonValue& json) {
 }
 
 struct Reader {
-  std::filesystem::path folder;
+  ModelFolder folder;
   int opset;
   int64_t file_bytes = 0;
 
   Tensor file_tensor(const JsonValue& json) {
     if (json.has("data")) json.fail("give either 'data' or 'file', not both");
     const std::string location = json["file"].text();
-    const Tensor stored = within(json.place(), [&] { return read_npy(file_beside_model(folder, location)); });
+    const Tensor stored = within(json.place(), [&] { return read_npy(*folder.files, folder.locate(location)); });
     file_bytes += std::ssize(stored.bytes());
     require_addressable(file_bytes);
     if (json.has("type") && read_type(json["type"]) != stored.type()) {
@@ -141,7 +141,7 @@ struct Reader {
 
 }  // namespace
 
-SourceModel read_json(std::istream& stream, const std::filesystem::path& folder) {
+SourceModel read_json(std::istream& stream, const ModelFolder& folder) {
   refuse_other_formats(stream);
   std::string text(bytes_left(stream), '\0');
   read_bytes(stream, std::as_writable_bytes(std::span(text)));

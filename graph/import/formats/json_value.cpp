@@ -1,6 +1,7 @@
 #include "graph/import/formats/json_value.hpp"
 
 #include <algorithm>
+#include <cerrno>
 #include <charconv>
 #include <cmath>
 #include <deque>
@@ -97,6 +98,16 @@ std::optional<Exact> parsed(const std::string& text) {
   return number;
 }
 
+/// Emscripten's library has no from_chars for doubles. Unlike that, strtod takes spaces, a plus and hexadecimal.
+std::optional<Exact> parsed_real(const std::string& text) {
+  if (text.empty() || text.starts_with('+') || text.find_first_of("xX \t\n\v\f\r") != std::string::npos) return {};
+  char* end = nullptr;
+  errno = 0;
+  const double number = std::strtod(text.c_str(), &end);
+  if (end != text.data() + text.size() || (errno == ERANGE && (number == 0 || std::isinf(number)))) return {};
+  return number;
+}
+
 std::optional<Exact> exact_number(const Json& json) {
   if (json.is_boolean()) return json.get<bool>() ? 1 : 0;
   if (json.is_number_unsigned()) return json.get<uint64_t>();
@@ -106,7 +117,7 @@ std::optional<Exact> exact_number(const Json& json) {
   const auto& text = json.get_ref<const std::string&>();
   if (const auto number = parsed<int64_t>(text)) return number;
   if (const auto number = parsed<uint64_t>(text)) return number;
-  return parsed<double>(text);
+  return parsed_real(text);
 }
 
 std::optional<Scalar> as_scalar(const Json& json, DType type) {

@@ -1,10 +1,8 @@
 #include <fmt/ranges.h>
 
-#include <cerrno>
 #include <cmath>
-#include <cstring>
-#include <fstream>
 #include <nlohmann/json.hpp>
+#include <sstream>
 
 #include "graph/import/errors.hpp"
 #include "graph/import/formats/json.hpp"
@@ -79,25 +77,28 @@ std::string input_text(const SourcePort& input) {
 }
 
 struct Writer {
-  std::filesystem::path path;
-  std::vector<std::pair<std::filesystem::path, Tensor>> files;
+  const FileReader& disk;
+  Path path;
+  Files files;
 
   /// Files are numbered, since a tensor's name may be anything. One that exists is used only if it is the same.
   std::string file_for(const Tensor& tensor) {
     while (true) {
       const std::string name = fmt::format("{}.{}.npy", path.stem().string(), next_file++);
-      const std::filesystem::path file = path.parent_path() / name;
-      if (!std::filesystem::exists(std::filesystem::symlink_status(file))) {
-        files.emplace_back(file, tensor);
+      const Path file = path.parent_path() / name;
+      if (!disk.status(file).is_taken()) {
+        std::ostringstream bytes;
+        write_npy(bytes, tensor);
+        files[name] = std::move(bytes).str();
         return name;
       }
       if (holds(file, tensor)) return name;
     }
   }
 
-  static bool holds(const std::filesystem::path& file, const Tensor& tensor) {
+  bool holds(const Path& file, const Tensor& tensor) const {
     try {
-      return read_npy(file) == tensor;
+      return read_npy(disk, file) == tensor;
     } catch (const Error&) {
       return false;
     }
@@ -162,32 +163,14 @@ struct Writer {
   int next_file = 0;
 };
 
-/// The file appears whole or not at all.
-void write_file(const std::filesystem::path& path, const std::function<void(std::ostream&)>& write) {
-  const std::filesystem::path partial = path.string() + ".netkiln-partial";
-  std::ofstream stream(partial, std::ios::binary);
-  write(stream);
-  stream.close();
-  std::error_code error(stream ? 0 : errno, std::generic_category());
-  if (!error) std::filesystem::rename(partial, path, error);
-  if (!error) return;
-  const std::string reason = error.message();
-  std::filesystem::remove(partial, error);
-  refuse("cannot write {}: {}", path.string(), reason);
-}
-
 }  // namespace
 
-void write_json(const SourceModel& model, const std::filesystem::path& path) {
-  Writer writer{path};
+Files json_files(const SourceModel& model, const FileReader& disk, const Path& path) {
+  Writer writer{disk, path};
   const std::string text =
       writer.graph_text(model.graph, {member("format", "1"), member("opset", integer_text(model.opset))});
-  std::error_code ignored;  // Writing the files reports the cause.
-  std::filesystem::create_directories(path.parent_path(), ignored);
-  for (const auto& file : writer.files) {
-    write_file(file.first, [&](std::ostream& stream) { write_npy(stream, file.second); });
-  }
-  write_file(path, [&](std::ostream& stream) { stream << text << '\n'; });
+  writer.files[path.filename()] = text + '\n';
+  return std::move(writer.files);
 }
 
 }  // namespace netkiln::importer

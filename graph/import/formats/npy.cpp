@@ -77,7 +77,7 @@ Tensor read_npy(std::istream& stream) {
   const std::string header = read_header(stream);
   const std::string_view quoted = after_key(header, "descr");
   const std::string_view descr = quoted.substr(1, quoted.find(quoted[0], 1) - 1);
-  const auto* code = descr.size() == 3 ? std::ranges::find(kCodes, descr.substr(1)) : kCodes.end();
+  const auto code = descr.size() == 3 ? std::ranges::find(kCodes, descr.substr(1)) : kCodes.end();
   require(code != kCodes.end(), "the NumPy type '{}' is not supported; save the array as numbers, such as float32",
           descr.substr(0, 16));
   const auto type = static_cast<DType>(code - kCodes.begin());
@@ -97,8 +97,8 @@ Tensor read_npy(std::istream& stream) {
   return after_key(header, "fortran_order").starts_with("True") ? from_column_major(tensor) : tensor;
 }
 
-Tensor read_npy(const std::filesystem::path& path) {
-  std::ifstream stream = open_file(path, limits::kTensorBytes + kMostHeaderBytes);
+Tensor read_npy(const FileReader& files, const Path& path) {
+  InputFile stream(files, path, limits::kTensorBytes + kMostHeaderBytes);
   return within(path.string(), [&] { return read_npy(stream); });
 }
 

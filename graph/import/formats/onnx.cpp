@@ -58,7 +58,7 @@ bool parse(std::istream& stream, protobuf::Message& message) {
 
 }  // namespace
 
-SourceModel read_onnx(std::istream& stream, const std::filesystem::path& folder) {
+SourceModel read_onnx(std::istream& stream, const ModelFolder& folder) {
   refuse_other_formats(stream);
   require(stream.peek() != '{', "this is not an ONNX model. If it is a JSON graph, end its name with .json");
   onnx::ModelProto proto;
@@ -79,7 +79,7 @@ SourceModel read_onnx(std::istream& stream, const std::filesystem::path& folder)
   return model;
 }
 
-NamedTensor read_onnx_tensor(std::istream& stream, const std::filesystem::path& folder) {
+NamedTensor read_onnx_tensor(std::istream& stream, const ModelFolder& folder) {
   refuse_other_formats(stream);
   onnx::TensorProto proto;
   require(parse(stream, proto) && proto.has_data_type(), "this is not an ONNX tensor, or it is damaged");

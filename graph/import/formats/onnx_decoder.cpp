@@ -7,7 +7,6 @@
 #include <unordered_map>
 
 #include "graph/import/errors.hpp"
-#include "graph/import/formats/files.hpp"
 #include "graph/import/limits.hpp"
 #include "graph/import/schema.hpp"
 
@@ -25,7 +24,7 @@ constexpr std::array kTypeNumbers{TensorProto::FLOAT,  TensorProto::DOUBLE, Tens
                                   TensorProto::UINT16, TensorProto::UINT32, TensorProto::UINT64,  TensorProto::BOOL};
 
 std::optional<DType> type_numbered(int64_t number) {
-  const auto* found = std::ranges::find(kTypeNumbers, number);
+  const auto found = std::ranges::find(kTypeNumbers, number);
   if (found == kTypeNumbers.end()) return std::nullopt;
   return static_cast<DType>(found - kTypeNumbers.begin());
 }
@@ -147,9 +146,9 @@ Tensor OnnxDecoder::external_tensor(const TensorProto& proto, DType type, const 
     if (entry.key() == "offset") offset = byte_count(entry.value());
     if (entry.key() == "length") require_length(type, dims, needed, byte_count(entry.value()), "bytes");
   }
-  const std::filesystem::path path = file_beside_model(folder_, location);
-  std::ifstream stream =
-      within("its external data must lie beside the model", [&] { return open_file(path, INT64_MAX); });
+  const Path path = folder_.locate(location);
+  InputFile stream =
+      within("its external data must lie beside the model", [&] { return InputFile(*folder_.files, path); });
   within(path.string(), [&] { refuse_lfs_pointer(stream); });
   const int64_t present = bytes_left(stream);
   require(present - offset >= needed, "it needs {} bytes from offset {} of {}, which has only {}", needed, offset,

@@ -2,8 +2,7 @@
 
 #include <onnx/onnx_pb.h>
 
-#include <filesystem>
-
+#include "graph/import/formats/files.hpp"
 #include "graph/import/functions.hpp"
 
 namespace netkiln::importer {
@@ -12,7 +11,7 @@ namespace netkiln::importer {
 /// model is never in memory twice.
 class OnnxDecoder {
  public:
-  explicit OnnxDecoder(std::filesystem::path folder = {}) : folder_(std::move(folder)) {}
+  explicit OnnxDecoder(ModelFolder folder = {}) : folder_(std::move(folder)) {}
 
   SourceGraph graph(onnx::GraphProto& proto);
   Function function(onnx::FunctionProto& proto);
@@ -25,7 +24,7 @@ class OnnxDecoder {
   Tensor allocate(DType type, const Ints& dims);
   Tensor external_tensor(const onnx::TensorProto& proto, DType type, const Ints& dims);
 
-  std::filesystem::path folder_;
+  ModelFolder folder_;
   int64_t weight_bytes_ = 0;
   int64_t sparse_elements_ = 0;
 };

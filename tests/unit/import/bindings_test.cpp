@@ -48,7 +48,7 @@ TEST_F(Bind, TurnsAnInputIntoAConstant) {
   std::ostringstream bytes;
   importer::write_npy(bytes, Tensor::of_reals(DType::Float64, {1, 1}, {0.5}));
   const ImportedModel bound = import_model(
-      ModelFile(model()), {.constants = {{"axes", "[-1]"}, {"gain", write("gain.npy", bytes.str()).string()}}});
+      ModelFile(disk, model()), {.constants = {{"axes", "[-1]"}, {"gain", write("gain.npy", bytes.str()).string()}}});
   EXPECT_THAT(values_of(evaluate(bound.graph, {floats({1, 2}, {2, 4})})[0]), ElementsAre(3));
   ASSERT_EQ(bound.bound_inputs.size(), 2U);
   EXPECT_EQ(bound.bound_inputs[0].tensor, floats({1, 1}, {0.5}));

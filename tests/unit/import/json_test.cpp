@@ -29,7 +29,7 @@ TEST_F(Json, ReadsFilesAsPeopleSaveThem) {
 }
 
 TEST_F(Json, NamesOpenDimensions) {
-  EXPECT_EQ(to_string(*ModelFile(graph(kRelu, R"(["n", null, "?", 3])")).inputs()[0].shape), "[n, x:1, x:2, 3]");
+  EXPECT_EQ(to_string(*ModelFile(disk, graph(kRelu, R"(["n", null, "?", 3])")).inputs()[0].shape), "[n, x:1, x:2, 3]");
 }
 
 TEST_F(Json, ReadsNumbersThatJsonLacksFromStrings) {
@@ -106,19 +106,19 @@ TEST_F(Json, WritesAGraphThatGivesTheSameResults) {
             R"({"name": "yes", "type": "bool", "data": true}, {"name": "../w", "type": "float32", "data": [)" +
                 repeated("0.3, ", 99) + "-7]}");
   const Path copy = folder / "out" / "copy.json";
-  ModelFile(model).write_json(copy);
+  write_json(model, copy);
   const Tensor x = floats({2, 1}, {1, -2});
   EXPECT_EQ(run(copy, {x}), run(model, {x}));
   EXPECT_EQ(run(copy, {x}).at(199), 14);
-  EXPECT_THAT(read_tensor_file(folder / "out" / "copy.0.npy").tensor.dims(), ElementsAre(100));
-  EXPECT_EQ(to_string(*ModelFile(copy).inputs()[0].shape), "[x:0, 1]");
+  EXPECT_THAT(read_tensor_file(disk, folder / "out" / "copy.0.npy").tensor.dims(), ElementsAre(100));
+  EXPECT_EQ(to_string(*ModelFile(disk, copy).inputs()[0].shape), "[x:0, 1]");
 }
 
 TEST_F(Json, WritingReplacesNoOtherArrayFile) {
   const Path model = graph(R"({"op": "Mul", "inputs": ["x", "w"], "outputs": ["y"]})", "[1]",
                            R"({"name": "w", "type": "float32", "data": [)" + repeated("2, ", 99) + "2]}");
   const Path theirs = write("copy.0.npy", "precious");
-  for (int round = 0; round < 2; ++round) ModelFile(model).write_json(folder / "copy.json");
+  for (int round = 0; round < 2; ++round) write_json(model, folder / "copy.json");
   EXPECT_EQ(std::filesystem::file_size(theirs), 8U);
   EXPECT_FALSE(std::filesystem::exists(folder / "copy.2.npy"));
   EXPECT_EQ(run(folder / "copy.json", {floats({1}, {4})}).at(99), 8);

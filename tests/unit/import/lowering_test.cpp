@@ -32,7 +32,7 @@ TEST_F(Lowering, ListsAllUnsupportedOperatorsAtOnce) {
             "[2]", "", 13);
   EXPECT_THAT(refusal_of(model), AllOf(HasSubstr("RandomNormalLike 'n' and 1 more"), HasSubstr("com.example.Magic 'n'"),
                                        HasSubstr("Gelu 'n' (it needs opset 20, and the model has 13)")));
-  const auto uses = ModelFile(model).operators();
+  const auto uses = ModelFile(disk, model).operators();
   ASSERT_EQ(uses.size(), 3U);
   EXPECT_TRUE(std::ranges::none_of(uses, &ModelFile::OperatorUse::supported));
 }
@@ -132,7 +132,7 @@ TEST_F(Lowering, TracksFloat16) {
   EXPECT_EQ(evaluate(half, {floats({2}, {2049, -1})})[0], Tensor::of_reals(DType::Float16, {2}, {2048, 0}));
   const auto has_half_weights = [&](std::string_view type) {
     const std::string weights = fmt::format(R"({{"name": "w", "type": "{}", "data": [1, 2]}})", type);
-    return import_model(ModelFile(graph(node("Relu", R"("w")"), "[1]", weights))).has_half_weights;
+    return import_model(ModelFile(disk, graph(node("Relu", R"("w")"), "[1]", weights))).has_half_weights;
   };
   EXPECT_TRUE(has_half_weights("float16"));
   EXPECT_FALSE(has_half_weights("float32"));

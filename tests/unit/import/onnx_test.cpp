@@ -39,7 +39,7 @@ class Onnx : public WithFiles {
 
 TEST_F(Onnx, LeavesOutWeightsThatAreListedAsInputs) {
   const Path path = model("g (float[n, ?] x, float[1] w = {3}) => (float[9, 9] y) { y = Mul(x, w) }", 7);
-  const ModelFile file(path);
+  const ModelFile file(disk, path);
   ASSERT_EQ(file.inputs().size(), 1U);
   EXPECT_EQ(to_string(*file.inputs()[0].shape), "[n, x:1]");
   EXPECT_EQ(file.opset(), 7);
@@ -116,7 +116,7 @@ TEST_F(Onnx, InlinesLocalFunctions) {
     <domain: "local", opset_import: ["": 21]>
     Leak <leak: float = 0.25> (a, floor) => (b) { t = LeakyRelu <alpha: float = @leak> (a)  b = Clip(t, floor) })");
   EXPECT_THAT(run(path, {floats({2}, {-8, 1})}), ElementsAre(-10, 3));
-  ModelFile(path).write_json(folder / "inlined.json");
+  write_json(path, folder / "inlined.json");
   EXPECT_THAT(run(folder / "inlined.json", {floats({2}, {-8, 1})}), ElementsAre(-10, 3));
 }
 
@@ -162,7 +162,7 @@ TEST_F(Onnx, ChecksAttributesAndDeclarations) {
 TEST_F(Onnx, ReadsATensorFile) {
   onnx::TensorProto proto;
   ASSERT_TRUE(google::protobuf::TextFormat::ParseFromString("name: 'in' data_type: 1 dims: 1 float_data: 4", &proto));
-  const NamedTensor read = read_tensor_file(write("input_0.pb", proto.SerializeAsString()));
+  const NamedTensor read = read_tensor_file(disk, write("input_0.pb", proto.SerializeAsString()));
   EXPECT_EQ(read.name, "in");
   EXPECT_EQ(read.tensor, floats({1}, {4}));
 }
@@ -193,7 +193,7 @@ TEST_F(Onnx, WritesJsonThatItCanReadDespiteNotesAndNumbersAsNames) {
       parsed("g (float[n] x) => (y) { c = Constant <value_float = 2.0, __note = 1> ()  y = Mul(x, c) }");
   auto& input = *proto.mutable_graph()->mutable_input(0)->mutable_type()->mutable_tensor_type();
   input.mutable_shape()->mutable_dim(0)->set_dim_param("1");
-  ModelFile(saved(proto)).write_json(folder / "copy.json");
+  write_json(saved(proto), folder / "copy.json");
   EXPECT_THAT(run(folder / "copy.json", {floats({2}, {1, 2})}), ElementsAre(2, 4));
 }
 

@@ -8,6 +8,7 @@
 #include "graph/eval/evaluate.hpp"
 #include "graph/import/import.hpp"
 #include "graph/ir/error.hpp"
+#include "tests/support/disk.hpp"
 
 namespace netkiln {
 
@@ -15,7 +16,6 @@ using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::Not;
-using Path = std::filesystem::path;
 
 /// The message of the Error that `work` throws.
 template <class Work>
@@ -70,7 +70,7 @@ class WithFiles : public testing::Test {
   }
 
   static Graph imported(const Path& model, const Bindings& bindings = {}) {
-    return import_model(ModelFile(model), bindings).graph;
+    return import_model(ModelFile(disk, model), bindings).graph;
   }
   static std::string refusal_of(const Path& model, const Bindings& bindings = {}) {
     return refusal([&] { imported(model, bindings); });

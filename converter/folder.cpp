@@ -1,0 +1,163 @@
+#include "converter/folder.hpp"
+
+#include <google/protobuf/stubs/strutil.h>
+
+#include <set>
+#include <string_view>
+
+#include "converter/folder_plan.hpp"
+#include "graph/ir/error.hpp"
+
+namespace netkiln {
+
+/// The bundles and type declarations that runtime-js/CMakeLists.txt embeds.
+const std::map<std::string_view, std::string_view>& runtime_files();
+
+namespace {
+
+/// In base64 this comes near the longest string that V8 allows, which a whole script must fit in.
+constexpr size_t kInlineBytes = size_t{350} << 20;
+
+std::string runtime_file(const std::string& name) { return std::string(runtime_files().at(name)); }
+
+/// Engines and bundlers get through one string much faster than through a large object literal.
+std::string json_expression(const Json& value) {
+  std::string text = "JSON.parse('";
+  for (const char c : inert_json(value)) text.append(c == '\\' ? 2 : 1, c);
+  return text + "')";
+}
+
+/// The parts of the runtime that the plans need.
+std::set<std::string> runtime_parts(const FolderContent& content) {
+  std::set<std::string> parts;
+  for (const auto& [backend, artifact] : content.artifacts) {
+    parts.insert(backend);
+    if (backend != "wasm") continue;
+    if (artifact.plan.at("threads").get<bool>()) parts.insert("threads");
+    for (const Json& stage : artifact.plan.at("stages")) {
+      const Json& kind = stage.at("next").at("kind");
+      if (kind == "if" || kind == "loop") parts.insert("control");
+    }
+  }
+  return parts;
+}
+
+Json manifest(const FolderContent& content, const Files& assets) {
+  Json sizes = Json::object();
+  for (const auto& [name, bytes] : assets) sizes[name] = bytes.size();
+  Json plans = Json::object();
+  for (const auto& [backend, artifact] : content.artifacts) plans[backend] = artifact.plan;
+  return {{"inputs", declarations(content.inputs)},
+          {"outputs", declarations(content.outputs)},
+          {"bound", bound_declarations(content.bound_inputs)},
+          {"files", std::move(sizes)},
+          {"backends", std::move(plans)}};
+}
+
+std::string index_script(const FolderContent& content, const Files& assets, bool inline_files) {
+  std::string text = "const FOLDER = {\nmanifest: " + json_expression(manifest(content, assets)) + ",\nassets: {\n";
+  uint64_t inlined = 0;
+  for (const auto& [name, bytes] : assets) {
+    text += fmt::format("'{}': () => ", name);
+    if (inline_files) {
+      inlined += bytes.size();
+      require(inlined <= kInlineBytes, "--inline can hold {} MiB, and this model is larger", kInlineBytes >> 20);
+      std::string digits;
+      google::protobuf::Base64Escape(bytes, &digits);
+      text.append("'").append(digits).append("',\n");
+    } else {
+      // Bundlers follow this form. The suffix keeps Vite from making a data: URL, which a strict policy forbids.
+      text += fmt::format("new URL('./{}?no-inline', import.meta.url),\n", name);
+    }
+  }
+  std::string bundle = "index";
+  for (const std::string& part : runtime_parts(content)) bundle += '+' + part;
+  text += "}};\n" + runtime_file(bundle + ".js");
+  return text;
+}
+
+std::string workerd_script() {
+  return "import * as INDEX from './index.js';\n"
+         "import relaxed from './relaxed.wasm';\n"
+         "import simd from './simd.wasm';\n\n"
+         "const MODULES = { 'relaxed.wasm': relaxed, 'simd.wasm': simd };\n\n" +
+         runtime_file("workerd.js");
+}
+
+std::string signature(const std::vector<FolderPort>& ports) {
+  std::string text = "{\n";
+  for (const FolderPort& port : ports) text += fmt::format("  {}: '{}';\n", inert_json(port.name), port.type);
+  return text + '}';
+}
+
+std::string type_declarations(const FolderContent& content) {
+  return runtime_file("index.d.ts") + fmt::format(R"(
+export type Inputs = {};
+
+export type Outputs = {};
+
+export function load(options?: LoadOptions): Promise<Model<Inputs, Outputs>>;
+
+/** Downloads what load() needs, for a place that can't. */
+export function prefetch(options?: LoadOptions): Promise<Prefetched>;
+)",
+                                                  signature(content.inputs), signature(content.outputs));
+}
+
+std::string package_description(bool has_workerd) {
+  Json entry{{"types", "./index.d.ts"}};
+  if (has_workerd) entry["workerd"] = "./workerd.js";
+  entry["default"] = "./index.js";
+  const Json package{{"type", "module"},
+                     {"main", "./index.js"},
+                     {"types", "./index.d.ts"},
+                     {"exports", {{".", entry}, {"./image", "./image.js"}, {"./*", "./*"}}}};
+  return package.dump(2) + '\n';
+}
+
+void add(Files& files, const std::string& name, std::string bytes) {
+  invariant(files.try_emplace(name, std::move(bytes)).second, "two files of a converted folder have one name");
+}
+
+}  // namespace
+
+std::vector<FolderPort> folder_ports(const std::vector<Port>& ports) {
+  std::vector<FolderPort> copies;
+  copies.reserve(ports.size());
+  for (const Port& port : ports) copies.push_back({port.name, port.declared_type, port.value->shape});
+  return copies;
+}
+
+Files make_folder(FolderContent& content, const FolderOptions& options) {
+  Files files = options.extra_files;
+  Files assets;
+  for (auto& [backend, artifact] : content.artifacts) {
+    for (auto& [name, bytes] : artifact.files) add(assets, name, std::move(bytes));
+    if (!options.emit_source) continue;
+    for (auto& [name, text] : artifact.sources) add(files, "source/" + name, std::move(text));
+  }
+
+  const std::set<std::string> parts = runtime_parts(content);
+  const bool has_workerd = parts.contains("wasm") && !options.inline_files;
+  add(files, "index.js", index_script(content, assets, options.inline_files));
+  add(files, "index.d.ts", type_declarations(content));
+  add(files, "package.json", package_description(has_workerd));
+  for (const char* name : {"image.js", "image.d.ts"}) add(files, name, runtime_file(name));
+  if (parts.contains("threads")) add(files, "worker.js", runtime_file("worker.js"));
+  if (has_workerd) {
+    add(files, "workerd.js", workerd_script());
+    add(files, "workerd.d.ts", "export * from './index.js';\n");
+  }
+  if (!options.inline_files) {
+    for (auto& [name, bytes] : assets) add(files, name, std::move(bytes));
+  }
+
+  add(files, "model.json", "");
+  std::vector<std::string> names;
+  names.reserve(files.size());
+  for (const auto& file : files) names.push_back(file.first);
+  files["model.json"] = readable_plan(content, names);
+  return files;
+}
+
+}  // namespace netkiln

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "backends/common/artifact.hpp"
+#include "graph/import/import.hpp"
+
+namespace netkiln {
+
+/// An input or output as the caller of run() sees it.
+struct FolderPort {
+  std::string name;
+  DType type;  ///< As declared, so it may be Float16.
+  Shape shape;
+};
+
+/// Copies what the folder needs from a graph's ports, so that a back end may then consume the graph.
+std::vector<FolderPort> folder_ports(const std::vector<Port>& ports);
+
+struct NamedArtifact {
+  std::string backend;  ///< As in --backend.
+  Artifact artifact;
+};
+
+struct FolderContent {
+  std::vector<FolderPort> inputs, outputs;
+  std::vector<NamedTensor> bound_inputs;
+  std::vector<NamedArtifact> artifacts;  ///< In order of preference.
+};
+
+struct FolderOptions {
+  bool inline_files = false;  ///< --inline
+  bool emit_source = false;   ///< --emit-source
+  /// Further files to take into the folder and its list, such as report.html.
+  Files extra_files;
+};
+
+/// Every file of the converted folder. The array "files" in model.json lists their paths, its own included.
+/// The artifacts' files and sources are moved out of `content`; the rest of it stays.
+Files make_folder(FolderContent& content, const FolderOptions& options);
+
+}  // namespace netkiln

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "converter/disk.hpp"
+
+// Putting results in place. A file in a converted folder is netkiln's if the folder's model.json lists it.
+
+namespace netkiln {
+
+/// Throws now, before the work, the errors that replace_output() is already sure to throw.
+void check_output(Disk& disk, const Path& folder);
+
+/// Replaces netkiln's files in `folder` with these, and leaves all others alone. Refuses to overwrite another's
+/// file. If it throws, the folder is as it was.
+void replace_output(Disk& disk, const Path& folder, const Files& files);
+
+/// Throws unless --to-json may write `file`: it is new, empty, or a JSON graph other than `model`.
+void check_graph_output(const Disk& disk, const Path& file, const Path& model);
+
+/// Writes what ModelFile::as_json() gave for `file`: all of it, or nothing.
+void replace_graph(Disk& disk, const Path& file, const Files& files);
+
+}  // namespace netkiln

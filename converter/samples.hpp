@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "graph/import/import.hpp"
+
+// What --verify feeds a model, and what it expects back.
+
+namespace netkiln {
+
+/// The tensors are in the order of the graph's ports.
+struct Sample {
+  std::string name;
+  std::vector<Tensor> feeds, expected;
+};
+
+/// Seeded inputs that the graph accepts, with the reference evaluator's results.
+Sample seeded_sample(const Graph& graph);
+
+/// ONNX test data: `folder` holds test_data_set_N folders, or is one. Tensors without names go by position among
+/// `declared_inputs`, which includes those that --constant has bound.
+std::vector<Sample> read_samples(const FileReader& files, const Path& folder, const ImportedModel& model,
+                                 const std::vector<ModelFile::Declaration>& declared_inputs);
+
+/// The tolerance_of_max of the folder's data.json.
+std::optional<double> stated_tolerance(const FileReader& files, const Path& folder);
+
+}  // namespace netkiln

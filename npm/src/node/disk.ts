@@ -1,0 +1,73 @@
+import { randomBytes } from 'node:crypto';
+import * as fs from 'node:fs';
+import { resolve } from 'node:path';
+import { getSystemErrorMap } from 'node:util';
+import type { Disk, Failure } from '../disk.ts';
+
+/** Worded as the C library does it, so that the messages are the native program's. */
+export function reasonOf(error: unknown): string {
+  const { errno = 0, message } = error as NodeJS.ErrnoException;
+  return (getSystemErrorMap().get(errno)?.[1] ?? message).replace(/^./, (letter) => letter.toUpperCase());
+}
+
+function attempt(work: () => unknown): Failure {
+  try {
+    work();
+    return '';
+  } catch (error) {
+    return reasonOf(error);
+  }
+}
+
+/** On Windows, a scanner or a process that has just ended may hold a file for a moment. */
+export function removeFolder(folder: string): void {
+  attempt(() => fs.rmSync(folder, { recursive: true, force: true, maxRetries: 5 }));
+}
+
+function read(path: string, offset: number, bytes: Uint8Array): void {
+  const file = fs.openSync(path, 'r');
+  try {
+    for (let done = 0; done < bytes.length; ) {
+      const count = fs.readSync(file, bytes.subarray(done, done + 2 ** 30), { position: offset + done });
+      if (count === 0) throw new Error('it has become shorter');
+      done += count;
+    }
+  } finally {
+    fs.closeSync(file);
+  }
+}
+
+/** `onScratch` learns of each scratch folder before it exists, so that none can be left behind. */
+export function localDisk(onScratch: (folder: string) => void, ignoreInterruptions: () => boolean): Disk {
+  return {
+    isWindows: process.platform === 'win32',
+    status(path) {
+      let isLink = false;
+      try {
+        isLink = fs.lstatSync(path).isSymbolicLink();
+        const found = fs.statSync(path, { bigint: true });
+        const kind = found.isFile() ? 'file' : found.isDirectory() ? 'folder' : 'other';
+        return { kind, isLink, size: Number(found.size), identity: `${found.dev}:${found.ino}` };
+      } catch (error) {
+        return { kind: 'missing', isLink, reason: reasonOf(error) };
+      }
+    },
+    list(folder) {
+      const names: string[] = [];
+      attempt(() => names.push(...fs.readdirSync(folder)));
+      return names;
+    },
+    read: (path, offset, bytes) => attempt(() => read(path, offset, bytes)),
+    write: (path, bytes) => attempt(() => fs.writeFileSync(path, bytes)),
+    makeFolder: (folder) => attempt(() => fs.mkdirSync(folder, { recursive: true })),
+    rename: (from, to) => attempt(() => fs.renameSync(from, to)),
+    removeIfEmpty: (folder) => void attempt(() => fs.rmdirSync(folder)),
+    makeScratch(prefix) {
+      const folder = prefix + randomBytes(3).toString('hex');
+      onScratch(resolve(folder));
+      return { folder, failure: attempt(() => fs.mkdirSync(folder, { mode: 0o700 })) };
+    },
+    removeScratch: removeFolder,
+    ignoreInterruptions,
+  };
+}

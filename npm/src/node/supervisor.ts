@@ -1,0 +1,59 @@
+// Runs the converter in a worker thread, which can be ended at any moment, and cleans up after it.
+
+import { Worker } from 'node:worker_threads';
+import type { Progress } from '../../types/index.d.ts';
+import type { Watchers } from '../api.ts';
+import { crashed, type Outcome, type Request } from '../core.ts';
+import { removeFolder } from './disk.ts';
+import { Processes } from './processes.ts';
+
+/** Both threads try to leave `working`, and the first decides whether the output is replaced. */
+export const PHASE = { working: 0, replacing: 1, interrupted: 2 };
+
+export interface WorkerData {
+  request: Request;
+  phase: Int32Array;
+}
+
+/** From the worker. It waits for what Processes.runAll() gives for `processes`. */
+export type Report =
+  { progress: Progress } | { scratch: string } | { folder: string; processes: string[][] } | { outcome: Outcome };
+
+/** The deepest formulas and graphs that the converter accepts need far more than a thread's usual stack. */
+const STACK_MEGABYTES = 128;
+
+export async function supervise(request: Request, { signal, onProgress }: Watchers): Promise<Outcome> {
+  signal?.throwIfAborted();
+  const phase = new Int32Array(new SharedArrayBuffer(4));
+  const worker = new Worker(new URL('./node-worker.js', import.meta.url), {
+    workerData: { request, phase } satisfies WorkerData,
+    execArgv: [],
+    resourceLimits: { stackSizeMb: STACK_MEGABYTES },
+  });
+  const processes = new Processes();
+  const scratch: string[] = [];
+  const listening = new AbortController();
+  try {
+    return await new Promise((done, fail) => {
+      const interrupt = (reason: unknown): void => {
+        if (Atomics.compareExchange(phase, 0, PHASE.working, PHASE.interrupted) === PHASE.working) fail(reason);
+      };
+      signal?.addEventListener('abort', () => interrupt(signal.reason), { signal: listening.signal });
+      worker.on('error', (error) => done(crashed(error)));
+      worker.on('message', async (report: Report) => {
+        try {
+          if ('outcome' in report) done(report.outcome);
+          else if ('scratch' in report) scratch.push(report.scratch);
+          else if ('processes' in report) worker.postMessage(await processes.runAll(report.folder, report.processes));
+          else if (!listening.signal.aborted) onProgress?.(report.progress);
+        } catch (error) {
+          interrupt(error);
+        }
+      });
+    });
+  } finally {
+    listening.abort();
+    await Promise.all([worker.terminate(), processes.stop()]);
+    scratch.forEach(removeFolder);
+  }
+}

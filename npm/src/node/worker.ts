@@ -1,0 +1,65 @@
+// The converter's thread in Node.
+
+import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join, resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { type MessagePort, parentPort, workerData } from 'node:worker_threads';
+import { type Files, runCommand } from '../core.ts';
+import { withGivenFiles } from '../disk.ts';
+import { localDisk } from './disk.ts';
+import { PHASE, type Report, type WorkerData } from './supervisor.ts';
+
+/** clang runs too briefly for V8's optimiser to pay for itself. */
+const CLANG_FLAGS = ['--no-wasm-tier-up', '--no-wasm-dynamic-tiering'];
+
+const { request, phase } = workerData as WorkerData;
+const port = parentPort as MessagePort;
+const report = (message: Report, transfer: ArrayBuffer[] = []): void => port.postMessage(message, transfer);
+const disk = localDisk(
+  (scratch) => report({ scratch }),
+  () => Atomics.compareExchange(phase, 0, PHASE.working, PHASE.replacing) === PHASE.working,
+);
+
+/** Runs Node processes in a new folder that holds `files`, and resolves to the files there that are `wanted`. */
+async function inScratch(
+  files: [string, Uint8Array][],
+  processes: string[][],
+  wanted: (name: string) => boolean,
+): Promise<Files> {
+  const root = resolve(tmpdir());
+  const { folder, failure } = disk.makeScratch(join(root, '.netkiln-'));
+  if (failure) throw new Error(`cannot make a folder in ${root}: ${failure}`);
+  try {
+    for (const [name, bytes] of files) {
+      const path = join(folder, name);
+      const reason = disk.makeFolder(dirname(path)) || disk.write(path, bytes);
+      if (reason) throw new Error(`cannot write ${path}: ${reason}`);
+    }
+    report({ folder, processes });
+    const [printed] = await once(port, 'message');
+    if (printed) throw new Error(printed);
+    const names = disk.list(folder).filter(wanted);
+    return new Map(names.map((name) => [name, readFileSync(join(folder, name))]));
+  } finally {
+    disk.removeScratch(folder);
+  }
+}
+
+const [outcome, buffers] = await runCommand(request, {
+  module: new WebAssembly.Module(readFileSync(new URL('./converter.wasm', import.meta.url))),
+  disk: withGivenFiles(disk, request.given),
+  progress: (progress) => report({ progress }),
+  compile({ sources, usesEigen, modules }) {
+    const script = fileURLToPath(new URL('./node-clang.js', import.meta.url));
+    const job = Buffer.from(JSON.stringify({ sources: [...sources.keys()], usesEigen, modules }));
+    const processes = modules.map(({ file }) => [...CLANG_FLAGS, script, file]);
+    return inScratch([...sources, ['job.json', job]], processes, (name) => name.endsWith('.wasm'));
+  },
+  run({ folder, inputs }) {
+    const model = Array.from(folder, ([name, bytes]): [string, Uint8Array] => [`model/${name}`, bytes]);
+    return inScratch([...model, ...inputs], [['verify-driver.mjs']], (name) => name.startsWith('result'));
+  },
+});
+report({ outcome }, buffers);
