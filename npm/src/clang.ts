@@ -22,7 +22,12 @@ function treeOf(files: Iterable<[string, string | Uint8Array]>): Tree {
   for (const [path, content] of files) {
     const names = path.split('/');
     const file = names.pop() as string;
-    names.reduce((folder, name) => (folder[name] ??= {}) as Tree, tree)[file] = content;
+    let folder = tree;
+    for (const name of names) {
+      folder[name] ??= {};
+      folder = folder[name] as Tree;
+    }
+    folder[file] = content;
   }
   return tree;
 }

@@ -52,4 +52,4 @@ async function work(request: Request): Promise<void> {
   report({ outcome }, buffers);
 }
 
-onmessage = ({ data }: MessageEvent<Request>) => work(data).catch(reportError);
+self.onmessage = ({ data }: MessageEvent<Request>) => work(data).catch(reportError);
