@@ -13,6 +13,10 @@ const NODE_ENTRIES = {
   cli: 'node/cli.ts',
   'node-worker': 'node/worker.ts',
   'node-clang': 'node/clang.ts',
+  vite: 'plugin/vite.ts',
+  webpack: 'plugin/webpack.ts',
+  rollup: 'plugin/rollup.ts',
+  esbuild: 'plugin/esbuild.ts',
 };
 const BROWSER_ENTRIES = { browser: 'browser/index.ts', 'browser-worker': 'browser/worker.ts' };
 

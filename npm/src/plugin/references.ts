@@ -1,0 +1,12 @@
+// For the bundlers that don't follow `new URL('./file', import.meta.url)`.
+
+/** How index.js names the other files of its folder. A name from the model can't look so, since it is escaped. */
+const REFERENCE = /new URL\(['"]\.\/([\w.-]+)(?:\?no-inline)?['"], ?import\.meta\.url\)/g;
+
+export const referencedFiles = (script: string): string[] => [
+  ...new Set(Array.from(script.matchAll(REFERENCE), ([, name]) => name)),
+];
+
+/** `urlOf` gives an expression for a file's URL. */
+export const replaceReferences = (script: string, urlOf: (name: string) => string): string =>
+  script.replace(REFERENCE, (_, name) => urlOf(name));
