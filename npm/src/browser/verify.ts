@@ -1,17 +1,47 @@
 // --verify in a browser: the folder runs in this worker, on the device's own processor and GPU.
 
-import { runTask } from '../../../converter/assets/verify/run.ts';
-import type { ModelError } from '../../../runtime-js/types/index.d.ts';
+import { runTask, type Task } from '../../../converter/assets/verify/run.ts';
+import type { LoadOptions, Model, ModelError, Note } from '../../../runtime-js/types/index.d.ts';
 import type { Files, RunJob } from '../core.ts';
+
+type Load = (options: LoadOptions) => Promise<Model>;
 
 /** How index.js names the other files of its folder. A name from the model can't look so, since it is escaped. */
 const REFERENCE = /new URL\(['"]\.\/([\w.-]+)(?:\?no-inline)?['"], ?import\.meta\.url\)/g;
 
+/** A module whose one function uses f32x4.relaxed_madd. */
+const RELAXED_PROBE = Uint8Array.from(atob('AGFzbQEAAAABBQFgAAF7AwIBAAoPAQ0BAXsgACAAIAD9hQIL'), (c) => c.charCodeAt(0));
+
+/** Says why this device can't run a build. That is no fault of the conversion. */
+class NotHere extends Error {
+  readonly note: Note;
+
+  constructor({ code, message }: Note) {
+    super(message);
+    this.note = { code, message };
+  }
+}
+
+/** load() falls back to a plainer build, whose error and time must not stand under the name of the one asked for. */
+async function loadExactly(load: Load, options: LoadOptions): Promise<Model> {
+  if (options.relaxedSimd && !WebAssembly.validate(RELAXED_PROBE)) {
+    throw new NotHere({ code: 'UNSUPPORTED', message: 'This browser has no relaxed SIMD' });
+  }
+  const model = await load(options).catch((error: ModelError) => {
+    throw error.code === 'UNSUPPORTED' ? new NotHere(error) : error;
+  });
+  if (model.threads >= (options.threads ?? 1)) return model;
+  await model.release();
+  const [{ code, message }] = model.notes;
+  throw new NotHere({ code, message: message.replace('Using one thread', 'No threads') });
+}
+
 export async function runHere({ folder, inputs }: RunJob): Promise<Files> {
   const urls: string[] = [];
   const publish = (name: string, content: BlobPart = ''): string => {
-    const type = name.endsWith('.js') ? 'text/javascript' : name.endsWith('.wasm') ? 'application/wasm' : '';
-    return urls[urls.push(URL.createObjectURL(new Blob([content], { type }))) - 1];
+    const url = URL.createObjectURL(new Blob([content], { type: name.endsWith('.js') ? 'text/javascript' : '' }));
+    urls.push(url);
+    return url;
   };
   const results: Files = new Map();
   const read = async (file: string) => (inputs.get(file) as Uint8Array<ArrayBuffer>).slice().buffer;
@@ -25,11 +55,11 @@ export async function runHere({ folder, inputs }: RunJob): Promise<Files> {
       .replace(REFERENCE, (_, name) => `new URL('${publish(name, folder.get(name))}')`);
     const url = publish('index.js', script);
     const { load } = await import(/* @vite-ignore */ /* webpackIgnore: true */ url);
-    await runTask(JSON.parse(new TextDecoder().decode(inputs.get('task.json'))), load, read, write);
+    const task: Task = JSON.parse(new TextDecoder().decode(inputs.get('task.json')));
+    await runTask(task, (options) => loadExactly(load, options), read, write);
   } catch (error) {
-    const { code, message } = error as ModelError;
-    if (code !== 'UNSUPPORTED') throw error;
-    await write('results.json', JSON.stringify({ notes: [{ code, message }] }));
+    if (!(error instanceof NotHere)) throw error;
+    await write('results.json', JSON.stringify({ notes: [error.note] }));
   } finally {
     for (const url of urls) URL.revokeObjectURL(url);
   }

@@ -26,9 +26,13 @@ const report = (message: Report, transfer: ArrayBuffer[] = []): void => postMess
 const progress = (now: Progress): void => report({ progress: now });
 
 async function download(url: URL): Promise<Response> {
-  const response = await fetch(url);
-  if (!response.ok) throw new Error(`cannot download ${url}: HTTP status ${response.status}`);
-  return response;
+  try {
+    const response = await fetch(url);
+    if (!response.ok) throw new Error(`HTTP status ${response.status}`);
+    return response;
+  } catch (error) {
+    throw new Error(`cannot download ${url}: ${messageOf(error)}`);
+  }
 }
 
 async function compile({ sources, usesEigen, modules }: CompileJob): Promise<Files> {
@@ -45,6 +49,7 @@ async function compile({ sources, usesEigen, modules }: CompileJob): Promise<Fil
 }
 
 async function work(request: Request): Promise<void> {
+  progress({ activity: 'Loading the converter' });
   const bytes = await (await download(new URL('./converter.wasm', import.meta.url))).arrayBuffer();
   const module = await WebAssembly.compile(bytes);
   const disk = withGivenFiles(noDisk, request.given);
@@ -52,4 +57,5 @@ async function work(request: Request): Promise<void> {
   report({ outcome }, buffers);
 }
 
-self.onmessage = ({ data }: MessageEvent<Request>) => work(data).catch(reportError);
+self.onmessage = ({ data }: MessageEvent<Request>) =>
+  work(data).catch((error) => report({ failure: messageOf(error) }));
