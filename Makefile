@@ -98,5 +98,6 @@ operator-docs: configure
 include npm/npm.mk
 include bench/bench.mk
 include examples/examples.mk
+include playground/playground.mk
 include tests/fuzz/fuzz.mk
 include scripts/lint.mk

@@ -1,0 +1,88 @@
+// The user's files: getting them from a drop or a dialog, and telling the model from its data.
+
+import { type Inspection, type InspectOptions, inspect } from 'netkiln';
+import { messageOf } from './words.ts';
+
+export interface GivenFile {
+  /** From where it was dropped or chosen, with forward slashes. */
+  path: string;
+  data: File;
+}
+
+export interface Model {
+  file: File;
+  /** The files that it may name, by their paths from its own folder. */
+  externalData: GivenFile[];
+}
+
+export const chosenFiles = (files: Iterable<File>): GivenFile[] =>
+  Array.from(files, (data) => ({ path: data.webkitRelativePath || data.name, data }));
+
+async function filesBelow(entry: FileSystemEntry): Promise<GivenFile[]> {
+  if (entry.isFile) {
+    const data = await new Promise<File>((done, fail) => (entry as FileSystemFileEntry).file(done, fail));
+    return [{ path: entry.fullPath.slice(1), data }];
+  }
+  const reader = (entry as FileSystemDirectoryEntry).createReader();
+  const files: GivenFile[][] = [];
+  // A folder is listed in batches, of which the last is empty.
+  for (;;) {
+    const batch = await new Promise<FileSystemEntry[]>((done, fail) => reader.readEntries(done, fail));
+    if (batch.length === 0) return files.flat();
+    files.push(...(await Promise.all(batch.filter(({ name }) => !name.startsWith('.')).map(filesBelow))));
+  }
+}
+
+export async function droppedFiles({ items }: DataTransfer): Promise<GivenFile[]> {
+  const found = Array.from(items, (item) => {
+    // What isn't on a disk has no entry.
+    const [entry, file] = [item.webkitGetAsEntry(), item.getAsFile()];
+    return entry ? filesBelow(entry) : chosenFiles(file ? [file] : []);
+  });
+  return (await Promise.all(found)).flat();
+}
+
+export async function sampleFile(name: string): Promise<GivenFile[]> {
+  const response = await fetch(`samples/${name}`);
+  if (!response.ok) throw new Error(`cannot download ${name}: HTTP status ${response.status}`);
+  return chosenFiles([new File([await response.blob()], name)]);
+}
+
+/** A model's folder often has other JSON files, such as a tokenizer's. */
+async function isModel({ path, data }: GivenFile): Promise<boolean> {
+  if (/\.onnx$/i.test(path)) return true;
+  return /\.json$/i.test(path) && /"(opset|nodes|constants)"\s*:/.test(await data.slice(0, 1e6).text());
+}
+
+export async function modelsAmong(files: GivenFile[]): Promise<GivenFile[]> {
+  const verdicts = await Promise.all(files.map(isModel));
+  return files.filter((_, k) => verdicts[k]).sort((a, b) => a.path.localeCompare(b.path));
+}
+
+/** The converter names only the first file that it misses. */
+export const missingFile = (error: unknown): string | undefined =>
+  /cannot read (.+): it is not among the files that were given/.exec(messageOf(error))?.[1];
+
+/** Inspects a model, with those of the other files that belong to it. */
+export async function openModel(
+  chosen: GivenFile,
+  files: GivenFile[],
+  options: InspectOptions,
+): Promise<[Model, Inspection]> {
+  const folder = chosen.path.slice(0, -chosen.data.name.length);
+  const externalData = files
+    .filter((file) => file !== chosen)
+    .map(({ path, data }) => ({ path: path.startsWith(folder) ? path.slice(folder.length) : path, data }));
+  const loose = files.filter((file) => file !== chosen && file.path === file.data.name);
+  for (;;) {
+    try {
+      return [{ file: chosen.data, externalData }, await inspect(chosen.data, { ...options, externalData })];
+    } catch (error) {
+      // A dialog gives files without their folders, so `a.npy` may stand for `weights/a.npy`. It does so only once.
+      const path = missingFile(error);
+      const found = loose.findLastIndex((file) => path?.endsWith(`/${file.path}`));
+      if (!path || found < 0) throw error;
+      externalData.push({ path, data: loose.splice(found, 1)[0].data });
+    }
+  }
+}

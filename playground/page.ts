@@ -1,0 +1,176 @@
+// The playground's entry: takes a model, keeps its description true to the options, and starts conversions.
+
+import { type Inspection, inspect } from 'netkiln';
+import { discard, startConversion } from './conversion.ts';
+import { describe } from './description.ts';
+import { button, create, element, hint, showProblem } from './dom.ts';
+import {
+  chosenFiles,
+  droppedFiles,
+  type GivenFile,
+  type Model,
+  missingFile,
+  modelsAmong,
+  openModel,
+  sampleFile,
+} from './files.ts';
+import { bindings, chosenOptions, offerBackends, offerBindings, setUpOptions } from './options.ts';
+import { bytesText, messageOf } from './words.ts';
+
+const form = element<HTMLFormElement>('options');
+const which = element<HTMLSelectElement>('which');
+
+/** All that the user gave, and those of them that are models. */
+let files: GivenFile[] = [];
+let candidates: GivenFile[] = [];
+let model: Model | undefined;
+let isMissingData = false;
+
+/** The latest reading of a model. A newer one ends it. */
+let reading = new AbortController();
+let described = { bindings: '{}', done: Promise.resolve() };
+
+function startReading(): AbortSignal {
+  reading.abort();
+  reading = new AbortController();
+  return reading.signal;
+}
+
+function showInspection(inspection: Inspection): void {
+  element('description').replaceChildren(...describe(inspection));
+  offerBackends(inspection);
+}
+
+function showUnreadable(error: unknown): void {
+  const problem = element('model-problem');
+  const path = missingFile(error);
+  isMissingData = path !== undefined;
+  element('model-status').replaceChildren();
+  if (path === undefined) {
+    showProblem(problem, "That model can't be read", messageOf(error));
+    return;
+  }
+  const advice = `${candidates[which.selectedIndex].data.name} keeps data in that file. Add it, or drop it on this page.`;
+  const add = button('Add data files', () => element('more-files').click(), 'primary');
+  showProblem(problem, `${path} is missing`, advice, add);
+}
+
+/** Forgets the model, and reads the one that is chosen once `prepare` has updated the files. */
+async function replaceModel(prepare?: (signal: AbortSignal) => Promise<void>): Promise<void> {
+  const signal = startReading();
+  model = undefined;
+  discard();
+  form.hidden = true;
+  for (const id of ['description', 'model-problem', 'options-problem']) element(id).replaceChildren();
+  element('model-status').textContent = 'Reading the model…';
+  try {
+    await prepare?.(signal);
+    const onProgress = ({ activity }: { activity: string }) => element('model-status').replaceChildren(`${activity}…`);
+    const [opened, inspection] = await openModel(candidates[which.selectedIndex], files, { signal, onProgress });
+    signal.throwIfAborted();
+    model = opened;
+    isMissingData = false;
+    described = { bindings: '{}', done: Promise.resolve() };
+    const facts = hint(`${bytesText(model.file.size)}, opset ${inspection.opset}`);
+    element('model-status').replaceChildren(create('strong', {}, model.file.name), ' ', facts);
+    offerBindings(inspection.inputs);
+    showInspection(inspection);
+    form.hidden = false;
+    document.body.classList.add('has-model');
+  } catch (error) {
+    if (!signal.aborted) showUnreadable(error);
+  }
+}
+
+/** Files with no model among them are added to a model that misses some. */
+const take = (arriving: Promise<GivenFile[]> | GivenFile[]) =>
+  replaceModel(async (signal) => {
+    const given = await arriving;
+    const models = await modelsAmong(given);
+    signal.throwIfAborted();
+    if (models.length === 0 && isMissingData) {
+      files = [...files, ...given];
+      return;
+    }
+    files = given;
+    // The converter can best say what is wrong with a single file.
+    candidates = given.length === 1 ? given : models;
+    which.replaceChildren(...candidates.map(({ path }) => create('option', {}, path)));
+    element('several').hidden = candidates.length < 2;
+    if (candidates.length === 0) throw new Error('There is no .onnx file or JSON graph among these files.');
+  });
+
+/** Fixed sizes and values change the outputs' shapes, and what the back ends lack. */
+function describeAgain({ file, externalData }: Model): Promise<void> {
+  const fixed = bindings();
+  if (described.bindings === JSON.stringify(fixed)) return described.done;
+  const signal = startReading();
+  const done = inspect(file, { ...fixed, externalData, signal }).then(
+    (inspection) => {
+      const [reason] = inspection.lacks.wasm;
+      // The converter starts its message with the flag that is at fault.
+      if (reason?.startsWith('--')) showBadBinding(reason);
+      else showInspection(inspection);
+    },
+    (error) => {
+      if (!signal.aborted) showBadBinding(messageOf(error));
+    },
+  );
+  described = { bindings: JSON.stringify(fixed), done };
+  return done;
+}
+
+function showBadBinding(message: string): void {
+  described.bindings = '';
+  showProblem(element('options-problem'), "That size or value doesn't fit", message.replace(/\nRun convert-.*/, ''));
+}
+
+let edits = 0;
+form.addEventListener('input', () => {
+  edits++;
+  discard('The options have changed. Convert again to see their result.');
+  element('options-problem').replaceChildren();
+});
+form.onchange = () => model && describeAgain(model);
+form.onsubmit = async (event) => {
+  event.preventDefault();
+  const [submitted, editsBefore] = [model, edits];
+  if (!submitted) return;
+  const problem = element('options-problem');
+  problem.replaceChildren();
+  await describeAgain(submitted);
+  if (model !== submitted || edits !== editsBefore || problem.hasChildNodes()) return;
+  if (chosenOptions().backend) startConversion(submitted);
+  else showProblem(problem, 'No back end is chosen', 'Choose at least one that can run this model.');
+};
+
+which.onchange = () => replaceModel();
+element('choose-files').onclick = () => element('files').click();
+element('choose-folder').onclick = () => element('folder').click();
+for (const input of document.querySelectorAll<HTMLInputElement>('input[type=file]')) {
+  input.onchange = () => {
+    const given = chosenFiles(input.files ?? []);
+    input.value = ''; // Otherwise choosing the same file again would be no change.
+    if (given.length > 0) take(given);
+  };
+}
+for (const sample of document.querySelectorAll<HTMLElement>('[data-sample]')) {
+  sample.onclick = () => take(sampleFile(sample.dataset.sample ?? ''));
+}
+
+// The whole page takes a drop, since a browser leaves a page to open a file that is dropped beside the target.
+const carriesFiles = ({ dataTransfer }: DragEvent) => dataTransfer?.types.includes('Files');
+document.ondragover = (event) => {
+  if (!carriesFiles(event)) return;
+  event.preventDefault();
+  element('drop').classList.add('ready');
+};
+document.ondragleave = () => element('drop').classList.remove('ready');
+document.ondrop = (event) => {
+  if (!carriesFiles(event)) return;
+  event.preventDefault();
+  element('drop').classList.remove('ready');
+  take(droppedFiles(event.dataTransfer as DataTransfer));
+};
+
+setUpOptions();
