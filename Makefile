@@ -100,4 +100,5 @@ include bench/bench.mk
 include examples/examples.mk
 include playground/playground.mk
 include tests/fuzz/fuzz.mk
+include tests/plugin/plugin.mk
 include scripts/lint.mk
