@@ -53,7 +53,7 @@ test-unit: configure
 	@$(CMAKE) --build $(BUILD) --target unit-tests
 	"$(TOOLS)/ctest" --test-dir $(BUILD) --parallel 2 --output-on-failure --no-tests=error
 
-TESTS ?= $(foreach suite,cli conformance gpu operators runtime scale support,$(wildcard tests/$(suite)/*.test.*js))
+TESTS ?= $(foreach suite,cli compatibility/* conformance gpu operators runtime scale support,$(wildcard tests/$(suite)/*.test.*js))
 test-js: $(NODE_MODULES) all browser
 	$(NODE_TEST) $(TESTS)
 
