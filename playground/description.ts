@@ -30,10 +30,14 @@ function lackList({ lacks }: Inspection): HTMLElement {
   const items = Array.from(groups.values(), (names) => {
     const reasons = lacks[names[0]];
     const badges = names.map((name) => badge(reasons.length > 0 ? 'bad' : 'good', BACKEND_TITLES[name]));
-    const line = (words: string) => create('p', { className: 'buttons' }, ...badges, words);
-    if (reasons.length === 0) return create('li', {}, line('can run this model.'));
-    const list = create('ul', { className: 'message' }, ...reasons.map((reason) => create('li', {}, reason)));
-    return create('li', {}, line("can't run it, because of:"), list);
+    const line = (words: string) => create('p', { className: 'buttons' }, words, ...badges);
+    if (reasons.length === 0) return create('li', {}, line('Runs on'));
+    const list = create(
+      'ul',
+      { className: 'message' },
+      ...reasons.map((reason) => create('li', {}, `Lacks: ${reason}`)),
+    );
+    return create('li', {}, line("Can't run on"), list);
   });
   return create('ul', { id: 'lacks' }, ...items);
 }
@@ -42,6 +46,5 @@ export const describe = (inspection: Inspection): HTMLElement[] => [
   lackList(inspection),
   portTable('Inputs', inspection.inputs),
   portTable('Outputs', inspection.outputs),
-  create('h3', {}, 'Operators'),
-  operatorList(inspection),
+  create('div', {}, create('h3', {}, 'Operators'), operatorList(inspection)),
 ];

@@ -1,6 +1,5 @@
 // The user's files: getting them from a drop or a dialog, and telling the model from its data.
 
-import { type Inspection, type InspectOptions, inspect } from 'netkiln';
 import { messageOf } from './words.ts';
 
 export interface GivenFile {
@@ -63,26 +62,22 @@ export async function modelsAmong(files: GivenFile[]): Promise<GivenFile[]> {
 export const missingFile = (error: unknown): string | undefined =>
   /cannot read (.+): it is not among the files that were given/.exec(messageOf(error))?.[1];
 
-/** Inspects a model, with those of the other files that belong to it. */
-export async function openModel(
-  chosen: GivenFile,
-  files: GivenFile[],
-  options: InspectOptions,
-): Promise<[Model, Inspection]> {
-  const folder = chosen.path.slice(0, -chosen.data.name.length);
+const folderOf = ({ path, data }: GivenFile): string => path.slice(0, -data.name.length);
+
+export function withItsData(chosen: GivenFile, files: GivenFile[]): Model {
+  const folder = folderOf(chosen);
   const externalData = files
-    .filter((file) => file !== chosen)
-    .map(({ path, data }) => ({ path: path.startsWith(folder) ? path.slice(folder.length) : path, data }));
-  const loose = files.filter((file) => file !== chosen && file.path === file.data.name);
-  for (;;) {
-    try {
-      return [{ file: chosen.data, externalData }, await inspect(chosen.data, { ...options, externalData })];
-    } catch (error) {
-      // A dialog gives files without their folders, so `a.npy` may stand for `weights/a.npy`. It does so only once.
-      const path = missingFile(error);
-      const found = loose.findLastIndex((file) => path?.endsWith(`/${file.path}`));
-      if (!path || found < 0) throw error;
-      externalData.push({ path, data: loose.splice(found, 1)[0].data });
-    }
-  }
+    .filter((file) => file !== chosen && file.path.startsWith(folder))
+    .map(({ path, data }) => ({ path: path.slice(folder.length), data }));
+  return { file: chosen.data, externalData };
+}
+
+/**
+ * Gives paths to the files that were added for a model's `missing` one. A dialog doesn't tell where they were, so
+ * an `a.npy` that answers for `weights/a.npy` goes into `weights`, and takes its companions along.
+ */
+export function placed(added: GivenFile[], chosen: GivenFile, missing: string): GivenFile[] {
+  const answer = added.find(({ path }) => `/${missing}`.endsWith(`/${path}`));
+  const folder = folderOf(chosen) + (answer ? missing.slice(0, -answer.path.length) : '');
+  return added.map(({ path, data }) => ({ path: folder + path, data }));
 }

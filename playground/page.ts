@@ -11,8 +11,9 @@ import {
   type Model,
   missingFile,
   modelsAmong,
-  openModel,
+  placed,
   sampleFile,
+  withItsData,
 } from './files.ts';
 import { bindings, chosenOptions, offerBackends, offerBindings, setUpOptions } from './options.ts';
 import { bytesText, messageOf } from './words.ts';
@@ -24,10 +25,13 @@ const which = element<HTMLSelectElement>('which');
 let files: GivenFile[] = [];
 let candidates: GivenFile[] = [];
 let model: Model | undefined;
-let isMissingData = false;
+/** The data file that the model last asked for, until the model can be read. */
+let missing: string | undefined;
+const chosen = () => candidates[which.selectedIndex];
 
 /** The latest reading of a model. A newer one ends it. */
 let reading = new AbortController();
+/** The sizes and values that the description is for, in JSON. */
 let described = { bindings: '{}', done: Promise.resolve() };
 
 function startReading(): AbortSignal {
@@ -44,15 +48,15 @@ function showInspection(inspection: Inspection): void {
 function showUnreadable(error: unknown): void {
   const problem = element('model-problem');
   const path = missingFile(error);
-  isMissingData = path !== undefined;
+  missing = path ?? missing;
   element('model-status').replaceChildren();
-  if (path === undefined) {
-    showProblem(problem, "That model can't be read", messageOf(error));
-    return;
+  const actions = missing ? [button('Add data files', () => element('more-files').click(), 'primary')] : [];
+  if (path) {
+    const advice = `${chosen().data.name} keeps data in that file. Add it, or drop it on this page.`;
+    showProblem(problem, `${path} is missing`, advice, ...actions);
+  } else {
+    showProblem(problem, "That model can't be read", messageOf(error), ...actions);
   }
-  const advice = `${candidates[which.selectedIndex].data.name} keeps data in that file. Add it, or drop it on this page.`;
-  const add = button('Add data files', () => element('more-files').click(), 'primary');
-  showProblem(problem, `${path} is missing`, advice, add);
 }
 
 /** Forgets the model, and reads the one that is chosen once `prepare` has updated the files. */
@@ -66,13 +70,14 @@ async function replaceModel(prepare?: (signal: AbortSignal) => Promise<void>): P
   try {
     await prepare?.(signal);
     const onProgress = ({ activity }: { activity: string }) => element('model-status').replaceChildren(`${activity}…`);
-    const [opened, inspection] = await openModel(candidates[which.selectedIndex], files, { signal, onProgress });
+    const { file, externalData } = withItsData(chosen(), files);
+    const inspection = await inspect(file, { externalData, signal, onProgress });
     signal.throwIfAborted();
-    model = opened;
-    isMissingData = false;
+    model = { file, externalData };
+    missing = undefined;
     described = { bindings: '{}', done: Promise.resolve() };
-    const facts = hint(`${bytesText(model.file.size)}, opset ${inspection.opset}`);
-    element('model-status').replaceChildren(create('strong', {}, model.file.name), ' ', facts);
+    const facts = hint(`${bytesText(file.size)}, opset ${inspection.opset}`);
+    element('model-status').replaceChildren(create('strong', {}, file.name), ' ', facts);
     offerBindings(inspection.inputs);
     showInspection(inspection);
     form.hidden = false;
@@ -88,11 +93,12 @@ const take = (arriving: Promise<GivenFile[]> | GivenFile[]) =>
     const given = await arriving;
     const models = await modelsAmong(given);
     signal.throwIfAborted();
-    if (models.length === 0 && isMissingData) {
-      files = [...files, ...given];
+    if (models.length === 0 && missing) {
+      files = [...files, ...placed(given, chosen(), missing)];
       return;
     }
     files = given;
+    missing = undefined;
     // The converter can best say what is wrong with a single file.
     candidates = given.length === 1 ? given : models;
     which.replaceChildren(...candidates.map(({ path }) => create('option', {}, path)));
@@ -125,6 +131,7 @@ function showBadBinding(message: string): void {
   showProblem(element('options-problem'), "That size or value doesn't fit", message.replace(/\nRun convert-.*/, ''));
 }
 
+/** Counted, so that a press of Convert lapses if the form changes while the sizes are checked. */
 let edits = 0;
 form.addEventListener('input', () => {
   edits++;
@@ -138,13 +145,18 @@ form.onsubmit = async (event) => {
   if (!submitted) return;
   const problem = element('options-problem');
   problem.replaceChildren();
+  element('convert').textContent = 'Checking the sizes…';
   await describeAgain(submitted);
+  element('convert').textContent = 'Convert';
   if (model !== submitted || edits !== editsBefore || problem.hasChildNodes()) return;
   if (chosenOptions().backend) startConversion(submitted);
   else showProblem(problem, 'No back end is chosen', 'Choose at least one that can run this model.');
 };
 
-which.onchange = () => replaceModel();
+which.onchange = () => {
+  missing = undefined;
+  replaceModel();
+};
 element('choose-files').onclick = () => element('files').click();
 element('choose-folder').onclick = () => element('folder').click();
 for (const input of document.querySelectorAll<HTMLInputElement>('input[type=file]')) {

@@ -44,7 +44,9 @@ function downloadButton(conversion: Conversion, folder: string, lines: string, o
 }
 
 function listing(id: string, title: string, text: string): HTMLElement {
-  const pre = create('pre', { id }, text);
+  // Lines break only between words, and not at a flag's dashes.
+  const words = text.split(/(\s+)/).map((part, k) => (k % 2 ? part : create('span', {}, part)));
+  const pre = create('pre', { id }, ...words);
   const outcome = create('span', { className: 'hint', role: 'status' });
   const copy = button('Copy', async () => {
     try {
@@ -75,6 +77,6 @@ export function present(conversion: Conversion, folder: string, command: string,
   const actions = create('p', { className: 'buttons' }, downloadButton(conversion, folder, lines, outdated), report);
   return [
     create('div', {}, ...verification(summary), actions, fileList(summary.files)),
-    create('div', {}, listing('usage', 'Use it', lines), listing('command', 'The same on the command line', command)),
+    create('div', {}, listing('usage', 'Use it', lines), listing('command', 'The same in a shell', command)),
   ];
 }

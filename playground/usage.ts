@@ -31,7 +31,7 @@ function feed({ name, type, shape }: Port): string {
   const dims = shape.map((size) => (typeof size === 'string' ? `size${member(size)}` : size));
   const length = dims.filter((size) => size !== 1).join(' * ') || 1;
   const data = `new ${arrayOf[type as TensorType].name}(${length})`;
-  return `  ${key(name)}: { data: ${data}, dims: [${dims.join(', ')}] },`;
+  return `  ${key(name)}: {\n    data: ${data},\n    dims: [${dims.join(', ')}],\n  },`;
 }
 
 export function usageLines(folder: string, { inputs, outputs }: Summary): string {
@@ -41,7 +41,7 @@ export function usageLines(folder: string, { inputs, outputs }: Summary): string
     `import { load } from './${folder}/index.js';`,
     '',
     'const model = await load();',
-    ...(sizes ? [`const size = { ${sizes} }; // Set these to the sizes of your data.`] : []),
+    ...(sizes ? [`const size = { ${sizes} }; // Your data's sizes.`] : []),
     'const outputs = await model.run({',
     ...inputs.map(feed),
     '});',

@@ -38,7 +38,7 @@ export function verification({ verified }: Summary): HTMLElement[] {
   const { runs, costOfWeights } = verified;
   const times = runs.flatMap(({ milliseconds }) => milliseconds ?? []);
   const rows = runs.map((run) => row(run, times));
-  const shown = table('On this device', ['Back end', 'Check', 'Time of one run'], rows);
+  const shown = table('On this device', ['Back end', 'Check', 'One run'], rows);
   shown.id = 'runs';
 
   const remarks = [
