@@ -17,13 +17,16 @@ function asFile(bytes: Bytes): Uint8Array<ArrayBuffer> | Blob {
 
 const headOf = (bytes: Bytes): Promise<string> => new Blob([asFile(bytes).slice(0, 64)]).text();
 
-/** A value of --shape, --dim or --constant. JSON has no BigInt, NaN or infinity, but the converter reads strings. */
-const valueText = (value: unknown): string =>
-  typeof value === 'string'
-    ? value
-    : JSON.stringify(value, (_, item) =>
-        typeof item === 'bigint' || (typeof item === 'number' && !Number.isFinite(item)) ? `${item}` : item,
-      );
+/** JSON.stringify() has no BigInt, NaN, infinity or -0. The converter reads the first three as strings. */
+function jsonOf(value: unknown): string {
+  if (Array.isArray(value)) return `[${value.map(jsonOf)}]`;
+  if (Object.is(value, -0)) return '-0.0';
+  const needsQuotes = typeof value === 'bigint' || (typeof value === 'number' && !Number.isFinite(value));
+  return JSON.stringify(needsQuotes ? `${value}` : value);
+}
+
+/** A value of --shape, --dim or --constant. */
+const valueText = (value: unknown): string => (typeof value === 'string' ? value : jsonOf(value));
 
 /** `pathOf` turns a URL into a path. */
 export async function requestFor(

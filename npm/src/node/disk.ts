@@ -1,13 +1,27 @@
 import { randomBytes } from 'node:crypto';
 import * as fs from 'node:fs';
+import { constants } from 'node:os';
 import { resolve } from 'node:path';
 import { getSystemErrorMap } from 'node:util';
 import type { Disk, Failure } from '../disk.ts';
 
+/** Where Node's words are not the C library's. */
+const REASONS: Record<number, string> = {
+  [-constants.errno.EBUSY]: 'Device or resource busy',
+  [-constants.errno.EDQUOT]: 'Disk quota exceeded',
+  [-constants.errno.EEXIST]: 'File exists',
+  [-constants.errno.EIO]: 'Input/output error',
+  [-constants.errno.EISDIR]: 'Is a directory',
+  [-constants.errno.ELOOP]: 'Too many levels of symbolic links',
+  [-constants.errno.ENAMETOOLONG]: 'File name too long',
+  [-constants.errno.EXDEV]: 'Invalid cross-device link',
+};
+
 /** Worded as the C library does it, so that the messages are the native program's. */
 export function reasonOf(error: unknown): string {
   const { errno = 0, message } = error as NodeJS.ErrnoException;
-  return (getSystemErrorMap().get(errno)?.[1] ?? message).replace(/^./, (letter) => letter.toUpperCase());
+  const reason = REASONS[errno] ?? getSystemErrorMap().get(errno)?.[1] ?? message;
+  return reason.replace(/^./, (letter) => letter.toUpperCase());
 }
 
 function attempt(work: () => unknown): Failure {
@@ -53,9 +67,11 @@ export function localDisk(onScratch: (folder: string) => void, ignoreInterruptio
       }
     },
     list(folder) {
-      const names: string[] = [];
-      attempt(() => names.push(...fs.readdirSync(folder)));
-      return names;
+      try {
+        return fs.readdirSync(folder);
+      } catch {
+        return [];
+      }
     },
     read: (path, offset, bytes) => attempt(() => read(path, offset, bytes)),
     write: (path, bytes) => attempt(() => fs.writeFileSync(path, bytes)),

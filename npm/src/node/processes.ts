@@ -6,8 +6,19 @@ import { closeSync, openSync, readFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 
-/** Each compiler takes about 0.6 GB. */
-const MOST_AT_ONCE = 4;
+/** Each compiler takes about 0.6 GB, so all the conversions of a program share these few places. */
+let freePlaces = Math.min(availableParallelism(), 4);
+const waiting: (() => void)[] = [];
+
+async function inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
+  if (--freePlaces < 0) await new Promise<void>((start) => waiting.push(start));
+  try {
+    return await work();
+  } finally {
+    ++freePlaces;
+    waiting.shift()?.();
+  }
+}
 
 export class Processes {
   readonly #running = new Map<ChildProcess, Promise<unknown>>();
@@ -15,14 +26,8 @@ export class Processes {
 
   /** Runs Node with each list of arguments. Resolves to what the first one that failed has printed, or to ''. */
   async runAll(folder: string, lists: string[][]): Promise<string> {
-    const queue = lists.entries();
-    const failures: string[] = [];
-    const work = async (): Promise<void> => {
-      for (const [k, args] of queue) {
-        failures[k] = await this.#run(folder, args, join(folder, `log-${k}`)).catch((error) => error.message);
-      }
-    };
-    await Promise.all(Array.from({ length: Math.min(availableParallelism(), MOST_AT_ONCE) }, work));
+    const runs = lists.map((args, k) => inTurn(() => this.#run(folder, args, join(folder, `log-${k}`))));
+    const failures = await Promise.all(runs.map((run) => run.catch((error) => error.message)));
     return failures.find(Boolean) ?? '';
   }
 

@@ -1,5 +1,6 @@
 // Runs the converter in a worker thread, which can be ended at any moment, and cleans up after it.
 
+import { readFileSync } from 'node:fs';
 import { Worker } from 'node:worker_threads';
 import type { Progress } from '../../types/index.d.ts';
 import type { Watchers } from '../api.ts';
@@ -8,9 +9,10 @@ import { removeFolder } from './disk.ts';
 import { Processes } from './processes.ts';
 
 /** Both threads try to leave `working`, and the first decides whether the output is replaced. */
-export const PHASE = { working: 0, replacing: 1, interrupted: 2 };
+export const PHASE = { working: 0, replacing: 1, interrupted: 2, finished: 3 };
 
 export interface WorkerData {
+  module: WebAssembly.Module;
   request: Request;
   phase: Int32Array;
 }
@@ -22,21 +24,42 @@ export type Report =
 /** The deepest formulas and graphs that the converter accepts need far more than a thread's usual stack. */
 const STACK_MEGABYTES = 128;
 
+const MOST_MILLISECONDS_TO_REPLACE = 10_000;
+
+/** V8 compiles a function when it is first called. With one module, later conversions find that done. */
+let module: WebAssembly.Module | undefined;
+
+/** For each conversion under way, what to do if the program calls process.exit(). */
+const atExit = new Set<() => void>();
+process.on('exit', () => {
+  for (const abandon of atExit) abandon();
+});
+
 export async function supervise(request: Request, { signal, onProgress }: Watchers): Promise<Outcome> {
   signal?.throwIfAborted();
+  module ??= new WebAssembly.Module(readFileSync(new URL('./converter.wasm', import.meta.url)));
   const phase = new Int32Array(new SharedArrayBuffer(4));
   const worker = new Worker(new URL('./node-worker.js', import.meta.url), {
-    workerData: { request, phase } satisfies WorkerData,
+    workerData: { module, request, phase } satisfies WorkerData,
     execArgv: [],
     resourceLimits: { stackSizeMb: STACK_MEGABYTES },
   });
   const processes = new Processes();
   const scratch: string[] = [];
   const listening = new AbortController();
+  const tryToInterrupt = () => Atomics.compareExchange(phase, 0, PHASE.working, PHASE.interrupted) === PHASE.working;
+  const abandon = (): void => {
+    // While files are being moved, a scratch folder holds the earlier output.
+    if (!tryToInterrupt() && Atomics.wait(phase, 0, PHASE.replacing, MOST_MILLISECONDS_TO_REPLACE) === 'timed-out')
+      return;
+    void processes.stop();
+    scratch.forEach(removeFolder);
+  };
+  atExit.add(abandon);
   try {
     return await new Promise((done, fail) => {
       const interrupt = (reason: unknown): void => {
-        if (Atomics.compareExchange(phase, 0, PHASE.working, PHASE.interrupted) === PHASE.working) fail(reason);
+        if (tryToInterrupt()) fail(reason);
       };
       signal?.addEventListener('abort', () => interrupt(signal.reason), { signal: listening.signal });
       worker.on('error', (error) => done(crashed(error)));
@@ -55,5 +78,6 @@ export async function supervise(request: Request, { signal, onProgress }: Watche
     listening.abort();
     await Promise.all([worker.terminate(), processes.stop()]);
     scratch.forEach(removeFolder);
+    atExit.delete(abandon);
   }
 }

@@ -11,10 +11,7 @@ import { withGivenFiles } from '../disk.ts';
 import { localDisk } from './disk.ts';
 import { PHASE, type Report, type WorkerData } from './supervisor.ts';
 
-/** clang runs too briefly for V8's optimiser to pay for itself. */
-const CLANG_FLAGS = ['--no-wasm-tier-up', '--no-wasm-dynamic-tiering'];
-
-const { request, phase } = workerData as WorkerData;
+const { module, request, phase } = workerData as WorkerData;
 const port = parentPort as MessagePort;
 const report = (message: Report, transfer: ArrayBuffer[] = []): void => port.postMessage(message, transfer);
 const disk = localDisk(
@@ -48,13 +45,13 @@ async function inScratch(
 }
 
 const [outcome, buffers] = await runCommand(request, {
-  module: new WebAssembly.Module(readFileSync(new URL('./converter.wasm', import.meta.url))),
+  module,
   disk: withGivenFiles(disk, request.given),
   progress: (progress) => report({ progress }),
   compile({ sources, usesEigen, modules }) {
     const script = fileURLToPath(new URL('./node-clang.js', import.meta.url));
     const job = Buffer.from(JSON.stringify({ sources: [...sources.keys()], usesEigen, modules }));
-    const processes = modules.map(({ file }) => [...CLANG_FLAGS, script, file]);
+    const processes = modules.map(({ file }) => [script, file]);
     return inScratch([...sources, ['job.json', job]], processes, (name) => name.endsWith('.wasm'));
   },
   run({ folder, inputs }) {
@@ -62,4 +59,6 @@ const [outcome, buffers] = await runCommand(request, {
     return inScratch([...model, ...inputs], [['verify-driver.mjs']], (name) => name.startsWith('result'));
   },
 });
+Atomics.compareExchange(phase, 0, PHASE.replacing, PHASE.finished);
+Atomics.notify(phase, 0);
 report({ outcome }, buffers);
