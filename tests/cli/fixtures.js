@@ -1,7 +1,7 @@
 // What the tests of the command line share.
 
 import assert from 'node:assert/strict';
-import { chmodSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { chmodSync, cpSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { convertModel, scratchFolder } from '../support/convert.js';
 
@@ -40,6 +40,16 @@ export function snapshot(folder) {
     return [relative(folder, path), entry.isFile() ? readFileSync(path, 'latin1') : null];
   });
   return Object.fromEntries(entries);
+}
+
+/** A folder with a copy of an earlier conversion, a file of the user's, and the place for temporary files. */
+export function projectWith(earlier) {
+  const root = scratchFolder();
+  const [out, tmp] = [join(root, 'out'), join(root, 'tmp')];
+  cpSync(earlier, out, { recursive: true });
+  mkdirSync(tmp);
+  writeFileSync(join(out, 'notes.txt'), 'mine');
+  return { root, out, tmp };
 }
 
 /** Writes a shell script to stand in for a tool, and returns its path. */

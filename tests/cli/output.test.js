@@ -1,10 +1,7 @@
 // Nothing lost: whatever goes wrong, the earlier output and the user's own files stay, and no litter does.
 
 import assert from 'node:assert/strict';
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
 import {
-  cpSync,
   existsSync,
   lstatSync,
   mkdirSync,
@@ -17,25 +14,15 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { setTimeout } from 'node:timers/promises';
 import { browserPath } from '../support/browser.js';
 import { CONVERT_MODEL, convert, runProgram, scratchFolder, writeGraph } from '../support/convert.js';
 import { runOnce } from '../support/session.js';
 import { assertOutputs, tensor } from '../support/tensors.js';
-import { assertFails, mockTool, SCALED, snapshot, summaryOf, withSettings } from './fixtures.js';
+import { assertFails, projectWith, SCALED, snapshot, summaryOf, withSettings } from './fixtures.js';
 
 const model = writeGraph(SCALED);
 const earlier = await convert(model, ['--backend', 'wasm,webgl', '--emit-source', '--report']);
-
-/** A folder with an earlier conversion, a file of the user's, and the place for temporary files. */
-function project() {
-  const root = scratchFolder();
-  const [out, tmp] = [join(root, 'out'), join(root, 'tmp')];
-  cpSync(earlier, out, { recursive: true });
-  mkdirSync(tmp);
-  writeFileSync(join(out, 'notes.txt'), 'mine');
-  return { root, out, tmp };
-}
+const project = () => projectWith(earlier);
 
 test('runs from any folder without an environment, on long paths with spaces, accents and quotes', async () => {
   const cwd = join(scratchFolder(), `mes modèles "$(x)" 'à'`);
@@ -61,7 +48,7 @@ test("converting again removes netkiln's stale files, and no others", async () =
   plan.files.push('../outside.txt', join(root, 'outside.txt'), 'source', '');
   writeFileSync(join(out, 'model.json'), JSON.stringify(plan));
 
-  const { files } = await summaryOf([model, '-o', '.', '--inline'], { cwd: out });
+  const { files } = await summaryOf([model, '-o', '.', '--backend', 'webgl', '--inline'], { cwd: out });
   assert.ok(!Object.keys(files).some((name) => /\.(wasm|bin|html)$/.test(name)));
   const expected = [...Object.keys(files), 'notes.txt', 'source', 'source/mine.cpp'];
   assert.deepEqual(Object.keys(snapshot(out)).sort(), expected.sort());
@@ -101,10 +88,14 @@ test('--to-json replaces a graph or an empty file, and nothing else', async () =
 });
 
 test("a user's file in the way is refused by name", async () => {
-  for (const name of ['index.js', 'package.json', 'weights.bin']) {
+  for (const name of ['index.js', 'package.json', 'webgl-weights.bin']) {
     const out = scratchFolder();
     writeFileSync(join(out, name), 'mine');
-    await assertFails([model, '-o', out], 1, new RegExp(`holds ${name}, which netkiln didn't write`));
+    await assertFails(
+      [model, '-o', out, '--backend', 'webgl'],
+      1,
+      new RegExp(`holds ${name}, which netkiln didn't write`),
+    );
     assert.deepEqual(snapshot(out), { [name]: 'mine' });
   }
 });
@@ -138,15 +129,6 @@ test('a link in place of source/ is never written through', async () => {
   assert.ok(existsSync(join(out, 'source/lib/launch.hpp')));
 });
 
-test('a failing em++ is quoted, and changes nothing', async () => {
-  const { root, out, tmp } = project();
-  const before = snapshot(root);
-  const settings = withSettings({ TMPDIR: tmp, NETKILN_EMXX: mockTool('em++', 'echo out of cheese; exit 3') });
-  await assertFails([model, '-o', out], 1, /out of cheese/, settings);
-  await assertFails([model, '-o', join(root, 'new/deep')], 1, /out of cheese/, settings);
-  assert.deepEqual(snapshot(root), before);
-});
-
 test('a write that fails halfway changes nothing', async () => {
   // A limit on file sizes fails a write as a full disk does. Only the weights are above it.
   const size = 2 ** 20;
@@ -158,26 +140,9 @@ test('a write that fails halfway changes nothing', async () => {
   });
   const { root, out, tmp } = project();
   const before = snapshot(root);
-  const args = ['-c', 'ulimit -f 4000; exec "$@"', 'sh', CONVERT_MODEL, heavy, '-o', out];
+  const args = ['-c', 'ulimit -f 4000; exec "$@"', 'sh', CONVERT_MODEL, heavy, '-o', out, '--backend', 'webgpu'];
   const { status, stderr } = await runProgram('/bin/sh', args, withSettings({ TMPDIR: tmp }));
   assert.match(stderr, /cannot write .*weights\.bin: File too large/);
   assert.equal(status, 1);
   assert.deepEqual(snapshot(root), before);
 });
-
-for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) {
-  test(`${signal} ends the compiler too, and changes nothing`, { timeout: 50_000 }, async () => {
-    const { root, out, tmp } = project();
-    const before = snapshot(root);
-    const pidFile = join(scratchFolder(), 'pid');
-    const script = 'touch "$TMPDIR/litter"; echo $$ >"$PID_FILE.$$"; mv "$PID_FILE.$$" "$PID_FILE"; exec sleep 60';
-    const settings = { TMPDIR: tmp, PID_FILE: pidFile, NETKILN_EMXX: mockTool('em++', script) };
-    const child = spawn(CONVERT_MODEL, [model, '-o', out], { stdio: 'ignore', ...withSettings(settings) });
-    const ended = once(child, 'exit');
-    while (!existsSync(pidFile) && child.exitCode === null) await setTimeout(10);
-    child.kill(signal);
-    assert.deepEqual(await ended, [null, signal]);
-    assert.throws(() => process.kill(Number(readFileSync(pidFile, 'utf8')), 0), { code: 'ESRCH' });
-    assert.deepEqual(snapshot(root), before);
-  });
-}

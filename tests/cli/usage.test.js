@@ -65,8 +65,6 @@ test('bad input names its cause, and writes nothing', async () => {
     [[huge], /needs 2400 MB, more than the 2 GiB/],
     [[model], /cannot make a folder in \/nowhere/, { TMPDIR: '/nowhere' }],
     [[model, '-o', garbage], /garbage\.onnx is not a folder/],
-    [[model], /NETKILN_EMXX names \/nowhere\/em\+\+.*emscripten=/s, { NETKILN_EMXX: '/nowhere/em++' }],
-    [[model], /NETKILN_EIGEN names \/nowhere/, { NETKILN_EIGEN: '/nowhere' }],
   ]) {
     await assertFails(args, 1, message, { cwd, ...withSettings(settings) });
   }

@@ -75,8 +75,8 @@ test('seeded inputs meet the guards and stay inside tables, on every back end', 
   const { verified } = await summaryOf([picky, '-o', output(), ...flags]);
   const wasm = ['relaxed SIMD', 'SIMD128', 'relaxed SIMD, 2 threads', 'SIMD128, 2 threads'].map((on) => `wasm, ${on}`);
   assert.deepEqual(
-    verified.runs,
-    [...wasm, ...gpus].map((on) => ({ on, error: 0, notes: [] })),
+    verified.runs.map(({ milliseconds, ...run }) => ({ ...run, isTimed: milliseconds > 0 })),
+    [...wasm, ...gpus].map((on) => ({ on, error: 0, notes: [], isTimed: true })),
   );
 });
 

@@ -1,6 +1,8 @@
 // Runs case folders on a back end, through the real command line.
 
 import { readFileSync, statSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { join } from 'node:path';
 import { BUILDS } from '../support/configurations.js';
 import { convertModel, forEachInParallel, newGraphPath } from '../support/convert.js';
 import { failureOf, runCases } from '../support/run-cases.js';
@@ -16,8 +18,15 @@ const once = (work) => {
   return () => (result ??= work());
 };
 
+/** The npm package's command line takes most of a second to start, so each case is first put to its inspect(). */
+const { NETKILN_PACKAGE } = process.env;
+const api = NETKILN_PACKAGE && (await import(createRequire(join(NETKILN_PACKAGE, 'project/')).resolve('netkiln')));
+
 /** Resolves to what each back end lacks. */
-async function inspect(model, flags) {
+async function inspect(model, { toJson, constant = {} }) {
+  if (api) return (await api.inspect(model, { toJson, constant })).lacks;
+  const flags = Object.entries(constant).flatMap(([name, file]) => ['--constant', `${name}=${file}`]);
+  if (toJson) flags.push('--to-json', toJson);
   const { status, stdout, stderr } = await convertModel([model, '--inspect', '--json', ...flags]);
   if (status !== 0) throw Object.assign(new Error(stderr.trim() || `exit status ${status}`), { status });
   return JSON.parse(stdout).lacks;
@@ -27,10 +36,9 @@ async function inspect(model, flags) {
 async function prepare(folder) {
   const item = readCaseFolder(folder);
   const json = statSync(item.model).size <= LARGEST_MERGED_BYTES ? newGraphPath() : undefined;
-  const lacks = await inspect(item.model, json ? ['--to-json', json] : []);
+  const lacks = await inspect(item.model, { toJson: json });
   const bound = Object.fromEntries(item.constants.map((name) => [name, item.runs[0].files[name]]));
-  const bindings = Object.entries(bound).flatMap(([name, file]) => ['--constant', `${name}=${file}`]);
-  const lacksWhenBound = once(() => (bindings.length > 0 ? inspect(item.model, bindings) : lacks));
+  const lacksWhenBound = once(() => (item.constants.length > 0 ? inspect(item.model, { constant: bound }) : lacks));
   return { item: { ...item, graph: json && JSON.parse(readFileSync(json, 'utf8')) }, lacks, bound, lacksWhenBound };
 }
 

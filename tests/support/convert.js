@@ -1,5 +1,6 @@
 // The real command line, run in scratch folders that go when the process ends.
 
+import assert from 'node:assert/strict';
 import { execFile } from 'node:child_process';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { availableParallelism, constants, tmpdir } from 'node:os';
@@ -8,7 +9,9 @@ import { valuesOf } from './tensors.js';
 
 export const ROOT = resolve(import.meta.dirname, '../..');
 export const BIN = resolve(ROOT, process.env.NETKILN_BIN ?? 'build/bin');
-export const CONVERT_MODEL = join(BIN, 'convert-model');
+export const NATIVE_CONVERTER = join(BIN, 'convert-model');
+/** The program under test. scripts/with-package makes it the npm package's. */
+export const CONVERT_MODEL = process.env.NETKILN_CONVERTER ?? NATIVE_CONVERTER;
 
 /** Holds every scratch folder of this process. */
 export const SCRATCH = mkdtempSync(join(tmpdir(), 'netkiln-test-'));
@@ -23,6 +26,13 @@ export function runProgram(program, args, options = {}) {
       done({ status: error ? (error.code ?? 128 + constants.signals[error.signal]) : 0, stdout, stderr });
     });
   });
+}
+
+/** Resolves to the output of a program that must succeed. */
+export async function outputOf(program, args, options) {
+  const { status, stdout, stderr } = await runProgram(program, args, options);
+  assert.equal(status, 0, stdout + stderr);
+  return stdout;
 }
 
 /** Awaits `work(item)` for every item, as many at a time as there are cores. */

@@ -1,0 +1,96 @@
+// However a conversion ends, the output is the earlier one or the new one, and no file or process is left behind.
+// tests/cli/output.test.js has the write that fails.
+
+import assert from 'node:assert/strict';
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { existsSync, globSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { test } from 'node:test';
+import { setTimeout } from 'node:timers/promises';
+import { assertFails, projectWith, SCALED, snapshot, withSettings } from '../cli/fixtures.js';
+import { convert, scratchFolder, writeGraph } from '../support/convert.js';
+import { tensor } from '../support/tensors.js';
+import { encodeTensorProto } from '../support/test-data.js';
+import { BARE, INSTALLED, PROJECT } from './installed.js';
+
+const model = writeGraph(SCALED);
+const [earlier, later] = await Promise.all(['webgl', 'webgpu'].map((name) => convert(model, ['--backend', name])));
+
+/** The arguments of Node for each way to start a conversion. The program exits when it is interrupted. */
+const commandLine = (out, backend) => [join(INSTALLED, 'dist/cli.js'), model, '-o', out, '--backend', backend];
+const program = (output, backend) => [
+  '--input-type=module',
+  '--eval',
+  `import { convert } from 'netkiln';
+   process.on('SIGINT', () => process.exit(7));
+   await convert(${JSON.stringify(model)}, ${JSON.stringify({ output, backend })});`,
+];
+
+const isAlive = (pid) => globSync(`/proc/${pid}/stat`).some((path) => !/\) Z /.test(readFileSync(path, 'utf8')));
+const childrenOf = (pid) => readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').match(/\d+/g) ?? [];
+
+/** Sends `signal` at a moment: 'compiling', or a function of node:fs for slow-disk.cjs. */
+async function interrupt(start, moment, signal) {
+  const { root, out, tmp } = projectWith(earlier);
+  const before = snapshot(root);
+  const paused = join(scratchFolder(), 'paused');
+  const slowDisk = [
+    `NODE_OPTIONS=--require "${join(import.meta.dirname, 'slow-disk.cjs')}"`,
+    `PAUSE_IN=${moment}`,
+    `PAUSED=${paused}`,
+  ];
+  const args =
+    moment === 'compiling' ? ['node', ...start(out, 'wasm')] : [...slowDisk, 'node', ...start(out, 'webgpu')];
+  const child = spawn(BARE, args, {
+    cwd: PROJECT,
+    stdio: ['ignore', 'ignore', 'inherit'],
+    ...withSettings({ TMPDIR: tmp }),
+  });
+  const ended = once(child, 'exit');
+  while (!existsSync(paused) && childrenOf(child.pid).length === 0) await setTimeout(10);
+  const compilers = childrenOf(child.pid);
+  child.kill(signal);
+  const ending = await ended;
+  // A program that exits can't wait for those that it has killed. They would compile for far longer than this.
+  if (start === program) await setTimeout(300);
+  assert.deepEqual(compilers.filter(isAlive), []);
+  return { ending, before, root, out };
+}
+
+for (const [name, start, moment, signal, expected] of [
+  ['Ctrl-C while compiling', commandLine, 'compiling', 'SIGINT', [null, 'SIGINT']],
+  ['SIGTERM while compiling', commandLine, 'compiling', 'SIGTERM', [null, 'SIGTERM']],
+  ['Ctrl-C while writing', commandLine, 'writeFileSync', 'SIGINT', [null, 'SIGINT']],
+  ['process.exit() while compiling', program, 'compiling', 'SIGINT', [7, null]],
+  ['process.exit() while writing', program, 'writeFileSync', 'SIGINT', [7, null]],
+]) {
+  test(`${name} changes nothing`, { timeout: 60_000 }, async () => {
+    const { ending, before, root } = await interrupt(start, moment, signal);
+    assert.deepEqual(ending, expected);
+    assert.deepEqual(snapshot(root), before);
+  });
+}
+
+for (const [name, start, status] of [
+  ['Ctrl-C', commandLine, 0],
+  ['process.exit()', program, 7],
+]) {
+  test(`${name} while files are moved into place lets that finish`, { timeout: 60_000 }, async () => {
+    const { ending, out } = await interrupt(start, 'renameSync', 'SIGINT');
+    assert.deepEqual(ending, [status, null]);
+    assert.deepEqual(snapshot(out), { ...snapshot(later), 'notes.txt': 'mine' });
+  });
+}
+
+test('a failed verification changes nothing', async () => {
+  const data = scratchFolder();
+  const tensors = { input_0: tensor([1, 3], [1, 2, 3]), input_1: tensor([], [2]), output_0: tensor([1, 3], [2, 4, 7]) };
+  for (const [name, value] of Object.entries(tensors))
+    writeFileSync(join(data, `${name}.pb`), encodeTensorProto('', value));
+  const { root, out, tmp } = projectWith(earlier);
+  const before = snapshot(root);
+  const args = [model, '-o', out, '--backend', 'webgpu', '--verify', data];
+  await assertFails(args, 1, /output 'y' has 6 at position 2/, withSettings({ TMPDIR: tmp }));
+  assert.deepEqual(snapshot(root), before);
+});
