@@ -4,9 +4,9 @@ FILES ?= $(call sources,'*.cpp' '*.hpp')
 NPM_TOOLS := node_modules/.bin
 PYTHON_TOOLS := $(BUILD)/lint-tools/bin
 
-.PHONY: lint lint-format lint-layers lint-tidy lint-js lint-python format
+.PHONY: lint lint-format lint-layers lint-tidy lint-js lint-python lint-workflows format
 
-lint: lint-format lint-layers lint-js lint-python lint-tidy
+lint: lint-format lint-layers lint-js lint-python lint-workflows lint-tidy
 
 lint-format: toolchain
 	@"$(TOOLS)/clang-format" --dry-run --Werror $(FILES)
@@ -38,6 +38,9 @@ lint-python: $(PYTHON_TOOLS)/ruff
 	$(PYTHON_TOOLS)/ruff format --no-cache --check $(call sources,'*.py')
 	$(PYTHON_TOOLS)/python -m mypy --strict --ignore-missing-imports --explicit-package-bases \
 		--cache-dir $(BUILD)/mypy $(filter-out tests/%,$(call sources,'*.py'))
+
+lint-workflows:
+	"$$(scripts/conda-tool actionlint 1.7.12)/actionlint"
 
 format: $(NODE_MODULES) $(PYTHON_TOOLS)/ruff
 	@"$(TOOLS)/clang-format" -i $(FILES)
