@@ -36,7 +36,6 @@ for (const [folder, patterns] of Object.entries(COPIED)) {
 
 const licenses = join(site, 'licenses');
 cpSync('LICENSE', join(licenses, 'netkiln.txt'));
-cpSync('node_modules/fflate/LICENSE', join(licenses, 'fflate.txt'));
 
 // A static host lists no folder, so the licences get a page.
 const asHtml = (text: string) => text.replaceAll('&', '&amp;').replaceAll('<', '&lt;');

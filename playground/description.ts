@@ -32,11 +32,7 @@ function lackList({ lacks }: Inspection): HTMLElement {
     const badges = names.map((name) => badge(reasons.length > 0 ? 'bad' : 'good', BACKEND_TITLES[name]));
     const line = (words: string) => create('p', { className: 'buttons' }, words, ...badges);
     if (reasons.length === 0) return create('li', {}, line('Runs on'));
-    const list = create(
-      'ul',
-      { className: 'message' },
-      ...reasons.map((reason) => create('li', {}, `Lacks: ${reason}`)),
-    );
+    const list = create('ul', { className: 'message' }, ...reasons.map((reason) => create('li', {}, reason)));
     return create('li', {}, line("Can't run on"), list);
   });
   return create('ul', { id: 'lacks' }, ...items);

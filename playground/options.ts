@@ -125,7 +125,7 @@ export function offerBindings(inputs: DeclaredPort[]): void {
   element('dimensions').hidden = open.size === 0;
 
   const fields = inputs.flatMap(({ name, shape }) => [
-    field('shape', name, shape?.join(',') ?? 'such as 1,3,224,224', 'Shape of ', code(name)),
+    field('shape', name, shape ? `[${shape.join(', ')}]` : 'such as [1, 3, 224, 224]', 'Shape of ', code(name)),
     field('constant', name, 'such as 7 or [2, 3]', 'Value of ', code(name)),
   ]);
   element('input-fields').replaceChildren(...fields);

@@ -45,7 +45,7 @@ function downloadButton(conversion: Conversion, folder: string, lines: string, o
 
 function listing(id: string, title: string, text: string): HTMLElement {
   // Lines break only between words, and not at a flag's dashes.
-  const words = text.split(/(\s+)/).map((part, k) => (k % 2 ? part : create('span', {}, part)));
+  const words = text.split(/(\s+)/).map((part, k) => (k % 2 || !part ? part : create('span', {}, part)));
   const pre = create('pre', { id }, ...words);
   const outcome = create('span', { className: 'hint', role: 'status' });
   const copy = button('Copy', async () => {

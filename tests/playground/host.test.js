@@ -6,9 +6,9 @@ import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { after, before, describe, test } from 'node:test';
 import { pathToFileURL } from 'node:url';
-import { closeBrowser, openPage } from '../support/browser.js';
 import { ROOT, scratchFolder } from '../support/convert.js';
 import { serve } from '../support/server.js';
+import { browser } from './chromium.js';
 import { DENSE, DENSE_CASE } from './models.js';
 
 const vite = await import(createRequire(join(ROOT, 'tests/homes/')).resolve('vite'));
@@ -24,7 +24,7 @@ for (const name of ['package.json', 'dist']) {
 }
 cpSync(join(ROOT, 'node_modules/@yowasp'), join(root, 'node_modules/@yowasp'), { recursive: true });
 
-after(closeBrowser);
+after(() => browser.close());
 
 let page;
 const call = (from, name, ...args) =>
@@ -63,7 +63,8 @@ describe("on Vite's dev server", () => {
   before(async () => {
     server = await vite.createServer({ root, logLevel: 'error', server: { host: '127.0.0.1', port: 0 } });
     await server.listen();
-    page = await openPage(server.resolvedUrls.local[0]);
+    page = await browser.newPage();
+    await page.goto(server.resolvedUrls.local[0]);
   });
   after(() => page.close().finally(() => server.close()));
 
@@ -93,7 +94,8 @@ describe("in Vite's build, on an isolated page", () => {
     await vite.build({ root, logLevel: 'error' });
     const intercept = (path, response) => withheld?.test(path) && response.writeHead(404).end();
     server = await serve(join(root, 'dist'), { isolated: true, intercept });
-    page = await openPage(server.url);
+    page = await browser.newPage();
+    await page.goto(server.url);
   });
   after(() => page.close().finally(server.close));
 

@@ -6,9 +6,9 @@ import { dirname, join, resolve } from 'node:path';
 import { after, afterEach, beforeEach, test } from 'node:test';
 import { pathToFileURL } from 'node:url';
 import { unzipSync } from 'fflate';
-import { browser, closeBrowser } from '../support/browser.js';
 import { ROOT, runProgram, scratchFolder } from '../support/convert.js';
 import { serve } from '../support/server.js';
+import { browser } from './chromium.js';
 import { DENSE, DENSE_CASE, differenceOf, floats, graph, npy } from './models.js';
 
 const host = scratchFolder();
@@ -33,7 +33,7 @@ let surprises;
 beforeEach(async () => {
   special = {};
   surprises = [];
-  const context = await (await browser()).newContext();
+  const context = await browser.newContext();
   context.setDefaultTimeout(120_000);
   context.on('request', (request) => {
     if (!request.url().replace('blob:', '').startsWith(server.url)) surprises.push(request.url());
@@ -51,7 +51,7 @@ afterEach(async () => {
   for (const request of received.splice(0)) assert.match(request, /^GET \/some%20path\/[\w./-]*$/);
 });
 
-after(() => Promise.all([closeBrowser(), server.close()]));
+after(() => Promise.all([browser.close(), server.close()]));
 
 const press = (name) => page.getByRole('button', { name, exact: true }).click();
 const tick = (name, checked) => page.getByRole('checkbox', { name }).setChecked(checked);
@@ -112,12 +112,15 @@ async function runInNode(folder, feeds) {
 }
 
 /** Downloads the result, and runs it on WebGL in a page, which spares a test the compiler. */
-async function runOnWebGl(name) {
+async function runOnWebGl(name, feeds = {}) {
   const site = await serve(await download());
-  const user = await (await browser()).newPage();
+  const user = await browser.newPage();
   await user.goto(`${site.url}blank`);
-  const run = async (url) => Array.from((await (await (await import(url)).load({ backend: 'webgl' })).run({})).y.data);
-  return user.evaluate(run, `/${name}/index.js`).finally(() => Promise.all([user.close(), site.close()]));
+  const run = async ([url, feeds]) => {
+    const model = await (await import(url)).load({ backend: 'webgl' });
+    return Array.from((await model.run(feeds)).y.data);
+  };
+  return user.evaluate(run, [`/${name}/index.js`, feeds]).finally(() => Promise.all([user.close(), site.close()]));
 }
 
 async function onlyWebGl() {
@@ -239,10 +242,11 @@ test("the compiler's download shows its progress and can be cancelled, and the n
   assert.equal(await page.evaluate(() => document.activeElement.id), 'convert');
 
   special = {};
+  await onlyWebGl();
   await tick('Inline', true);
   await convert();
-  const { y } = await runInNode(join(await download(), 'dense'), DENSE_CASE.feeds);
-  assert.deepEqual(Array.from(y.data), DENSE_CASE.y);
+  assert.doesNotMatch(await textOf('#file-list'), /\.bin/);
+  assert.deepEqual(await runOnWebGl('dense', DENSE_CASE.feeds), DENSE_CASE.y);
 });
 
 test('no result outlives its options or its model', async () => {
@@ -303,7 +307,7 @@ test('it says what each back end lacks, and offers only the others', async () =>
     graph({ inputs: [{ name: 'x', type, dims: [2] }], nodes: [{ op, inputs: ['x'], outputs: ['y'] }], outputs: ['y'] });
   const offered = async () => (await page.locator('#backends label:has(:enabled)').allTextContents()).join();
   await give({ 'wide.json': unary('Neg', 'float64') });
-  assert.match(await textOf('#lacks'), /^Can't run onWebGPU.*Lacks: .*float64.*Runs onWebAssembly$/s);
+  assert.match(await textOf('#lacks'), /^Can't run onWebGPU.*float64.*Runs onWebAssembly$/s);
   assert.equal(await offered(), 'WebAssembly');
   await give({ 'odd.json': unary('Frobnicate', 'float32') });
   assert.match(await textOf('.chips'), /Frobnicate not supported/);
