@@ -15,6 +15,8 @@ export interface Contestant {
   readonly backend: Backend;
   readonly threads: number;
   readonly relaxedSimd?: boolean;
+  /** The URL of its own converted folder, if it doesn't run the network's usual one. */
+  readonly converted?: string;
 }
 
 export interface Job extends Contestant {

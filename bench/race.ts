@@ -67,7 +67,7 @@ export async function race(
   const { feeds, externalData } = network;
   const files = { source: `${mounted}/source`, converted: `${mounted}/converted`, externalData };
   const lanes = new Set(
-    Object.entries(contestants).map(([label, who]) => new Lane(label, { ...who, ...files, feeds })),
+    Object.entries(contestants).map(([label, who]) => new Lane(label, { ...files, ...who, feeds })),
   );
   const result: Pick<Row, 'measurements' | 'failures'> = { measurements: {}, failures: {} };
 

@@ -55,9 +55,9 @@ export class Site {
   }
 
   /** Converts a mounted network into `converted`, beside `source`. */
-  async convert(mounted: string, flags: readonly string[]): Promise<Conversion> {
+  async convert(mounted: string, flags: readonly string[], program = CONVERT_MODEL): Promise<Conversion> {
     const folder = join(this.#root, mounted);
-    const command = [CONVERT_MODEL, join(folder, 'source/model.onnx'), '-o', join(folder, 'converted'), '--quiet'];
+    const command = [program, join(folder, 'source/model.onnx'), '-o', join(folder, 'converted'), '--quiet'];
     const { stdout } = await execute('python3', [join(HERE, 'measure_process.py'), ...command, ...flags]).catch(
       ({ stderr, message }) => Promise.reject(new Error(stderr || message)),
     );

@@ -16,7 +16,7 @@ export interface Suite extends Omit<Rules, 'seconds'> {
   readonly contestants: Readonly<Record<string, Contestant>>;
 }
 
-const EIGHT = [
+export const EIGHT = [
   'mobilenet_v2',
   'mobilenet_v3_small',
   'squeezenet1_1',
