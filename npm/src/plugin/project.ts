@@ -26,9 +26,9 @@ function nearestPackage(folder: string): string | undefined {
 }
 
 export class Project {
-  /** Each bundler's part sets these two before the first model. */
+  /** A bundler's part may replace these two, before the first model. */
   root = process.cwd();
-  log: (line: string) => void = console.error;
+  log = (line: string): void => console.error(`netkiln: ${line}`);
   readonly #options: PluginOptions;
 
   constructor(options: PluginOptions) {
@@ -59,7 +59,7 @@ export class Project {
     };
 
     const convertAndStore = async (key: string): Promise<string | undefined> => {
-      this.log(`netkiln: converting ${this.nameOf(model)}`);
+      this.log(`converting ${this.nameOf(model)}`);
       const conversion = convert(model, absolute);
       await Promise.allSettled([conversion]);
       // If a file has changed meanwhile, neither the result nor a refusal belongs to this key.

@@ -34,7 +34,7 @@ export default function netkiln(options: PluginOptions = {}) {
     config: () => ({ worker: { plugins: () => [loader()] } }),
     configResolved({ root, logger, server }: Config) {
       project.root = resolve(root);
-      project.log = (line) => logger.info(line);
+      project.log = (line) => logger.info(`netkiln: ${line}`);
       server.fs.allow.push(project.cache.replaceAll('\\', '/'));
     },
     configureServer({ watcher, ws }: DevServer) {
