@@ -13,7 +13,17 @@ from onnx import numpy_helper
 
 type Tensors = Mapping[str, NDArray[Any]]
 
-PRODUCTS = {"Conv", "Gemm", "LSTM", "MatMul", "MatMulInteger"}
+# Each kind of product, with the position of its second operand.
+PRODUCTS = {
+    "Conv": 1,
+    "Gemm": 1,
+    "LSTM": 1,
+    "MatMul": 1,
+    "MatMulInteger": 1,
+    "MatMulNBits": 1,
+    "QGemm": 3,
+    "QLinearConv": 3,
+}
 
 
 def run(model: onnx.ModelProto, data_sets: Sequence[Tensors]) -> list[Tensors]:
@@ -32,22 +42,28 @@ def count_multiply_adds(model: onnx.ModelProto, feeds: Tensors) -> int:
     probe = onnx.ModelProto()
     probe.CopyFrom(model)
     del probe.graph.output[:]
-    operands = {name for node in products for name in [*node.input[:3], node.output[0]] if name}
+    operands = {name for node in products for name in [*node.input[:4], node.output[0]] if name}
     probe.graph.output.extend(onnx.ValueInfoProto(name=name) for name in operands)
     values = run(probe, [feeds])[0]
 
     total = 0
     for node in products:
-        left, right, result = values[node.input[0]], values[node.input[1]], values[node.output[0]]
-        if node.op_type == "Conv":
+        left, right, result = values[node.input[0]], values[node.input[PRODUCTS[node.op_type]]], values[node.output[0]]
+        if node.op_type in ("Conv", "QLinearConv"):
             total += result.size * math.prod(right.shape[1:])
-        elif node.op_type == "Gemm":
+        elif node.op_type in ("Gemm", "QGemm"):
             total += left.size * result.shape[1]
         elif node.op_type == "LSTM":
             total += math.prod(left.shape[:2]) * (right.size + values[node.input[2]].size)
         else:
             total += result.size * left.shape[-1]
     return total
+
+
+def read_feeds(folder: Path, index: int = 0) -> Tensors:
+    """The inputs of one of a case's data sets."""
+    tensors = map(onnx.load_tensor, sorted(folder.glob(f"test_data_set_{index}/input_*.pb")))
+    return {tensor.name: numpy_helper.to_array(tensor) for tensor in tensors}
 
 
 def write_case(folder: Path, data_sets: Sequence[Tensors], tolerance_of_max: float = 0.001) -> None:
