@@ -1,5 +1,6 @@
 // Starts the one Chromium, on the machine's GPU if it has one, and says what the figures were measured on.
 
+import { readFileSync } from 'node:fs';
 import { availableParallelism, cpus } from 'node:os';
 import { type Browser, chromium } from 'playwright-core';
 import { browserPath, OFFLINE, SOFTWARE_GPU } from '../tests/support/browser.js';
@@ -13,6 +14,12 @@ const HARDWARE_GPU = [
     ? ['--use-angle=vulkan', '--enable-features=Vulkan', '--disable-vulkan-surface']
     : []),
 ];
+
+/** V8 has an exact 8-bit product with AVX-VNNI, though not with AVX-512's alone, and with ARM's dot product. */
+function hasExactInt8Product(): boolean | undefined {
+  if (process.platform !== 'linux') return undefined;
+  return /\b(avx_vnni|asimddp)\b/.test(readFileSync('/proc/cpuinfo', 'utf8'));
+}
 
 /** Runs in a page. */
 async function describeGpu() {
@@ -35,6 +42,7 @@ async function launchWith(gpuFlags: readonly string[], url: string): Promise<{ b
   const { '@litertjs/core': litert, 'onnxruntime-web': ort } = manifest.dependencies;
   const machine = {
     processor: `${cpus()[0].model.trim()}, ${availableParallelism()} cores`,
+    exactInt8Product: hasExactInt8Product(),
     browser: `Chromium ${browser.version()}`,
     peers: { 'onnxruntime-web': ort, litert },
     ...gpu,

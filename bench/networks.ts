@@ -36,7 +36,7 @@ export function readNetwork(folder: string): Network {
 }
 
 /** The folders of cases that the Python tools make, which happens now if it hasn't yet. */
-export function cachedCases(set: 'bench' | 'hub', names: readonly string[]): string[] {
+export function cachedCases(set: 'bench' | 'hub' | 'quantised', names: readonly string[]): string[] {
   const root = execFileSync(join(ROOT, 'scripts/models'), [set], { encoding: 'utf8', stdio: ['ignore', 'pipe', 2] });
   return names.map((name) => join(root.trim(), name));
 }

@@ -5,6 +5,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { chart } from './chart.ts';
 import { readResults } from './results.ts';
+import { SUITES } from './suites.ts';
 import { tablesOf } from './tables.ts';
 
 const [resultsFile, docs] = process.argv.slice(2);
@@ -17,6 +18,7 @@ if (Object.keys(results).length === 0) {
 const page = join(docs, 'performance.md');
 let markdown = readFileSync(page, 'utf8');
 for (const [suite, result] of Object.entries(results)) {
+  if (!Object.hasOwn(SUITES, suite)) continue; // The results file can outlive a suite.
   for (const [name, table] of Object.entries(tablesOf(suite, result))) {
     const place = new RegExp(`(<!-- table: ${name} -->).*?(<!-- end -->)`, 's');
     if (!place.test(markdown)) throw new Error(`${page} has no place for the table "${name}"`);

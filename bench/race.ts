@@ -17,6 +17,13 @@ export interface Rules {
   readonly coldStarts: number;
 }
 
+/** A contestant with the case that it runs, and that case's place on the site. */
+export interface Entrant {
+  readonly contestant: Contestant;
+  readonly network: Network;
+  readonly mounted: string;
+}
+
 const TURN_MS = 40;
 const PAUSE_MS = 5;
 /** Lets the previous contestant's threads stop spinning. After a short pause they still take a core from the next. */
@@ -24,15 +31,18 @@ const THREADED_PAUSE_MS = 150;
 
 class Lane {
   readonly label: string;
+  readonly network: Network;
   readonly job: Job;
   readonly runMs: number[] = [];
   readonly firstResultMs: number[] = [];
   page!: Page;
   download!: Download;
 
-  constructor(label: string, job: Job) {
+  constructor(label: string, { contestant, network, mounted }: Entrant) {
+    const { feeds, externalData } = network;
     this.label = label;
-    this.job = job;
+    this.network = network;
+    this.job = { ...contestant, source: `${mounted}/source`, converted: `${mounted}/converted`, externalData, feeds };
   }
 
   /** A new page has a process and caches of its own, so nothing is left from an earlier start. */
@@ -49,26 +59,21 @@ class Lane {
     return this.page.evaluate((duration) => driver.time(duration), milliseconds);
   }
 
-  async check({ expected, toleranceOfMax }: Network): Promise<void> {
+  async check(): Promise<void> {
     if (this.job.engine === 'fma-limit') return;
+    const { expected, toleranceOfMax } = this.network;
     const difference = outputMismatch(await this.page.evaluate(() => driver.outputs()), expected, toleranceOfMax);
     if (difference) throw new Error(`wrong output: ${difference}`);
   }
 }
 
-/** `mounted` is the network's place on the site. A contestant that fails drops out, and the others go on. */
+/** A contestant that fails drops out, and the others go on. */
 export async function race(
   { browser, site }: { browser: Browser; site: Site },
-  network: Network,
-  mounted: string,
-  contestants: Readonly<Record<string, Contestant>>,
+  entrants: Readonly<Record<string, Entrant>>,
   rules: Rules,
 ): Promise<Pick<Row, 'measurements' | 'failures'>> {
-  const { feeds, externalData } = network;
-  const files = { source: `${mounted}/source`, converted: `${mounted}/converted`, externalData };
-  const lanes = new Set(
-    Object.entries(contestants).map(([label, who]) => new Lane(label, { ...who, ...files, feeds })),
-  );
+  const lanes = new Set(Object.entries(entrants).map(([label, entrant]) => new Lane(label, entrant)));
   const result: Pick<Row, 'measurements' | 'failures'> = { measurements: {}, failures: {} };
 
   async function inTurn(step: (lane: Lane) => Promise<unknown>): Promise<void> {
@@ -99,7 +104,7 @@ export async function race(
   }
 
   await inTurn(async (lane) => {
-    await lane.check(network);
+    await lane.check();
     const { label, page, runMs, firstResultMs, download } = lane;
     const resources = await page.evaluate(() => driver.resources());
     result.measurements[label] = { runMs, firstResultMs, ...download, ...resources };

@@ -26,6 +26,8 @@ export interface Conversion {
 export interface Row {
   readonly network: string;
   readonly commit: string;
+  /** Those that the network was converted with beside its suite's. They keep it out of the suite's means. */
+  readonly ownFlags?: readonly string[];
   readonly multiplyAdds?: number;
   readonly conversion?: Conversion;
   readonly measurements: Partial<Record<string, Measurement>>;
@@ -34,6 +36,8 @@ export interface Row {
 
 export interface Machine {
   readonly processor: string;
+  /** Whether the relaxed dot product is exact over all 8 bits. Absent where the system doesn't say. */
+  readonly exactInt8Product?: boolean;
   readonly browser: string;
   readonly peers: Readonly<Record<string, string>>;
   readonly webgl: string;

@@ -1,14 +1,13 @@
 // `make bench`: runs the chosen suites, prints their tables and adds them to the results file.
 
 import { execFileSync } from 'node:child_process';
-import { basename } from 'node:path';
 import { parseArgs } from 'node:util';
 import { launch } from './machine.ts';
 import { casesIn, type Network, readNetwork } from './networks.ts';
-import { race } from './race.ts';
-import { type Row, readResults, writeResults } from './results.ts';
+import { type Entrant, race } from './race.ts';
+import { type Conversion, type Row, readResults, writeResults } from './results.ts';
 import { Site } from './site.ts';
-import { SUITES, type Suite } from './suites.ts';
+import { type Entry, SUITES, type Suite } from './suites.ts';
 import { tablesOf } from './tables.ts';
 
 function usageError(message: string): never {
@@ -46,16 +45,36 @@ const commit = currentCommit();
 const site = await Site.open();
 const { browser, machine } = await launch(site.url);
 
-async function measure(suite: Suite, network: Network): Promise<Row> {
-  const facts = { network: network.name, commit, multiplyAdds: network.multiplyAdds };
+/** Puts a case on the site, and converts it there. */
+async function prepare(network: Network, flags: readonly string[]) {
   const mounted = site.mount(network);
-  const conversion = await site.convert(mounted, suite.flags).catch((error: Error) => error);
-  if (conversion instanceof Error) {
-    return { ...facts, measurements: {}, failures: { netkiln: conversion.message.trim().replaceAll(/\s+/g, ' ') } };
+  return { network, mounted, conversion: await site.convert(mounted, flags) };
+}
+
+async function measure(suite: Suite, { name, folder, original, quantise }: Entry): Promise<Row> {
+  const network = readNetwork(folder);
+  const facts = { network: name, commit, ownFlags: quantise?.flags, multiplyAdds: network.multiplyAdds };
+  const entrants: Record<string, Entrant> = {};
+  let conversion: Conversion;
+  try {
+    const prepared = await prepare(network, [...suite.flags, ...(quantise?.flags ?? [])]);
+    conversion = prepared.conversion;
+    const asConverted = { ...network, toleranceOfMax: quantise?.toleranceOfMax ?? network.toleranceOfMax };
+    for (const [label, contestant] of Object.entries(suite.contestants)) {
+      if (contestant.engine === 'litert' && !network.hasTwin) continue;
+      entrants[label] = { ...prepared, contestant, network: contestant.engine === 'netkiln' ? asConverted : network };
+    }
+    if (original) {
+      const float32 = await prepare(readNetwork(original), suite.flags);
+      for (const [label, contestant] of Object.entries(suite.onOriginal ?? {})) {
+        entrants[label] = { ...float32, contestant };
+      }
+    }
+  } catch (error) {
+    const why = (error as Error).message.trim().replaceAll(/\s+/g, ' ');
+    return { ...facts, measurements: {}, failures: { netkiln: why } };
   }
-  const entrants = Object.entries(suite.contestants).filter(([, { engine }]) => engine !== 'litert' || network.hasTwin);
-  const outcome = await race({ browser, site }, network, mounted, Object.fromEntries(entrants), { ...suite, seconds });
-  return { ...facts, conversion, ...outcome };
+  return { ...facts, conversion, ...(await race({ browser, site }, entrants, { ...suite, seconds })) };
 }
 
 const results = readResults(options.results);
@@ -63,15 +82,15 @@ const measured: Row[] = [];
 try {
   for (const name of suiteNames) {
     const suite = SUITES[name];
-    const folders = suite
-      .folders({ cases: options.cases, softwareGpu: machine.softwareGpu && networkNames.length === 0 })
-      .filter((folder) => networkNames.length === 0 || networkNames.includes(basename(folder)));
+    const entries = suite
+      .entries({ cases: options.cases, softwareGpu: machine.softwareGpu && networkNames.length === 0 })
+      .filter((entry) => networkNames.length === 0 || networkNames.includes(entry.name));
     // Measuring only some networks keeps the suite's other rows.
     const earlier = networkNames.length > 0 ? (results[name]?.rows ?? []) : [];
     const rows: Row[] = [];
-    for (const folder of folders) {
-      console.error(`${name}: ${basename(folder)}`);
-      rows.push(await measure(suite, readNetwork(folder)));
+    for (const entry of entries) {
+      console.error(`${name}: ${entry.name}`);
+      rows.push(await measure(suite, entry));
       results[name] = { machine, rows: [...new Map([...earlier, ...rows].map((row) => [row.network, row])).values()] };
       writeResults(options.results, results);
     }

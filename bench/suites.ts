@@ -1,19 +1,34 @@
 // What is compared, and on which networks.
 
+import { basename } from 'node:path';
 import { cachedCases, casesIn } from './networks.ts';
 import type { Backend, Contestant } from './protocol.ts';
 import type { Rules } from './race.ts';
 
 export const NETKILN = 'netkiln';
 export const PLAIN_SIMD = 'netkiln without relaxed SIMD';
+export const FLOAT32 = 'netkiln in float32';
+export const PLAIN_FLOAT32 = 'netkiln in float32 without relaxed SIMD';
 export const ORT = 'onnxruntime-web';
 export const LITERT = 'LiteRT.js';
 export const LIMIT = 'FMA limit';
 
+/** One race, and so one row of a table. */
+export interface Entry {
+  readonly name: string;
+  readonly folder: string;
+  /** The case of the float32 network behind a quantised one. */
+  readonly original?: string;
+  /** Flags that make netkiln quantise the case, and how far its outputs may then be from the case's. */
+  readonly quantise?: { readonly flags: readonly string[]; readonly toleranceOfMax: number };
+}
+
 export interface Suite extends Omit<Rules, 'seconds'> {
-  readonly folders: (options: { cases?: string; softwareGpu: boolean }) => string[];
+  readonly entries: (options: { cases?: string; softwareGpu: boolean }) => Entry[];
   readonly flags: readonly string[];
   readonly contestants: Readonly<Record<string, Contestant>>;
+  /** These join each race with the entry's `original`. */
+  readonly onOriginal?: Readonly<Record<string, Contestant>>;
 }
 
 const EIGHT = [
@@ -33,38 +48,63 @@ function pair(backend: Backend, threads = 1): Record<string, Contestant> {
   return { [NETKILN]: { engine: 'netkiln', backend, threads }, [ORT]: { engine: 'onnxruntime-web', backend, threads } };
 }
 
+const entryOf = (folder: string): Entry => ({ name: basename(folder), folder });
+const exported = (names: readonly string[]) => cachedCases('bench', names).map(entryOf);
+
+function quantisedEntries(): Entry[] {
+  const [minilm, minilmQuantised] = cachedCases('hub', ['minilm', 'minilm_quantized']);
+  const [mobilenet, resnet] = cachedCases('bench', ['mobilenet_v2', 'resnet50']);
+  const [mobilenetQdq, resnetQdq] = cachedCases('quantised', ['mobilenet_v2_qdq', 'resnet50_qdq']);
+  // This tolerance only keeps a broken run from being timed. tests/hub checks how close the embeddings are.
+  const quantise = { flags: ['--weights', 'int8', '--activations', 'int8'], toleranceOfMax: 0.12 };
+  return [
+    { ...entryOf(minilmQuantised), original: minilm },
+    { ...entryOf(mobilenetQdq), original: mobilenet },
+    { ...entryOf(resnetQdq), original: resnet },
+    { name: 'minilm_int8', folder: minilm, original: minilm, quantise },
+  ];
+}
+
+const RELAXED: Contestant = { engine: 'netkiln', backend: 'wasm', threads: 1 };
+const PLAIN: Contestant = { ...RELAXED, relaxedSimd: false };
 const WASM = { flags: [], contestants: pair('wasm'), minimumRounds: 7, coldStarts: 3 };
 const GPU = { minimumRounds: 3, coldStarts: 1 };
 
 export const SUITES: Readonly<Record<string, Suite>> = {
   'one-thread': {
     ...WASM,
-    folders: () => cachedCases('bench', EIGHT),
+    entries: () => exported(EIGHT),
     contestants: {
       ...pair('wasm'),
-      [PLAIN_SIMD]: { engine: 'netkiln', backend: 'wasm', threads: 1, relaxedSimd: false },
+      [PLAIN_SIMD]: PLAIN,
       [LITERT]: { engine: 'litert', backend: 'wasm', threads: 1 },
       [LIMIT]: { engine: 'fma-limit', backend: 'wasm', threads: 1 },
     },
   },
   'two-threads': {
     ...WASM,
-    folders: () => cachedCases('bench', EIGHT),
+    entries: () => exported(EIGHT),
     flags: ['--threads'],
     contestants: pair('wasm', 2),
     coldStarts: 1,
   },
-  minilm: { ...WASM, folders: () => cachedCases('hub', ['minilm', 'minilm_quantized']), coldStarts: 1 },
-  cases: { ...WASM, folders: ({ cases }) => (cases ? casesIn(cases) : []) },
+  quantised: {
+    ...WASM,
+    entries: quantisedEntries,
+    contestants: { ...pair('wasm'), [PLAIN_SIMD]: PLAIN },
+    onOriginal: { [FLOAT32]: RELAXED, [PLAIN_FLOAT32]: PLAIN },
+    coldStarts: 1,
+  },
+  cases: { ...WASM, entries: ({ cases }) => (cases ? casesIn(cases).map(entryOf) : []) },
   webgl: {
     ...GPU,
-    folders: () => cachedCases('bench', ['mobilenet_v2', 'resnet18']),
+    entries: () => exported(['mobilenet_v2', 'resnet18']),
     flags: ['--backend', 'webgl'],
     contestants: pair('webgl'),
   },
   webgpu: {
     ...GPU,
-    folders: ({ softwareGpu }) => cachedCases('bench', softwareGpu ? LIGHT : EIGHT),
+    entries: ({ softwareGpu }) => exported(softwareGpu ? LIGHT : EIGHT),
     flags: ['--backend', 'webgpu'],
     contestants: pair('webgpu'),
   },

@@ -3,7 +3,7 @@
 import { markdownTable } from 'markdown-table';
 import { FMA_MULTIPLY_ADDS } from './protocol.ts';
 import { geometricMean, type Measurement, median, type Row, type SuiteResult, speedUp } from './results.ts';
-import { LIMIT, LITERT, NETKILN, ORT, PLAIN_SIMD } from './suites.ts';
+import { FLOAT32, LIMIT, LITERT, NETKILN, ORT, PLAIN_FLOAT32, PLAIN_SIMD } from './suites.ts';
 
 interface Column {
   readonly title: string;
@@ -51,6 +51,11 @@ const reached = (row: Row) => gflops(row.multiplyAdds, runMs(row, NETKILN));
 const limit = (row: Row) => gflops(FMA_MULTIPLY_ADDS, runMs(row, LIMIT));
 
 const SPEED = [time(NETKILN), time(ORT), ratio('speed-up', (row) => speedUp(row, NETKILN, ORT))];
+const PLAIN_SPEED = [time(PLAIN_SIMD), ratio(`speed-up over ${ORT}`, (row) => speedUp(row, PLAIN_SIMD, ORT))];
+const againstFloat32 = (quantised: string, float32: string) => [
+  column(`${FLOAT32}, ms`, (row) => runMs(row, float32)),
+  ratio('speed-up', (row) => speedUp(row, quantised, float32)),
+];
 const START = [
   both('first result, ms', (measurement) => median(measurement.firstResultMs)),
   ratio('sooner', (row) => speedUp(row, NETKILN, ORT, 'firstResultMs')),
@@ -76,11 +81,15 @@ const TABLES: Record<string, Record<string, Column[]>> = {
       ratio('speed-up', (row) => speedUp(row, NETKILN, LITERT)),
       { title: 'GFLOP/s, of the limit', cell: (row) => `${shown(reached(row))} of ${shown(limit(row))}` },
     ],
-    'plain-simd': [time(PLAIN_SIMD), ratio(`speed-up over ${ORT}`, (row) => speedUp(row, PLAIN_SIMD, ORT))],
+    'plain-simd': PLAIN_SPEED,
     footprint: FOOTPRINT,
   },
   'two-threads': { 'two-threads': [...SPEED, column('GFLOP/s', reached)] },
-  minilm: { minilm: [...SPEED, ...START, MEMORY, WEIGHTS, ...CONVERSION] },
+  quantised: {
+    quantised: [...SPEED, ...againstFloat32(NETKILN, FLOAT32)],
+    'quantised-plain-simd': [...PLAIN_SPEED, ...againstFloat32(PLAIN_SIMD, PLAIN_FLOAT32)],
+    'quantised-footprint': [...START, MEMORY, WEIGHTS, ...CONVERSION],
+  },
   cases: { cases: SPEED, 'cases-footprint': FOOTPRINT },
   webgl: {
     webgl: [
@@ -98,10 +107,13 @@ const TABLES: Record<string, Record<string, Column[]>> = {
 const literal = (text: string) => text.replaceAll(/[\\`*[\]<>|]/g, '\\$&');
 
 function table(columns: readonly Column[], rows: readonly Row[]): string {
+  const line = (row: Row) => [literal(row.network), ...columns.map(({ cell }) => cell(row))];
+  const averaged = rows.filter((row) => !row.ownFlags);
   const lines = [
     ['network', ...columns.map(({ title }) => title)],
-    ...rows.map((row) => [literal(row.network), ...columns.map(({ cell }) => cell(row))]),
-    ['**geometric mean**', ...columns.map(({ mean }) => mean?.(rows) ?? '')],
+    ...averaged.map(line),
+    ['**geometric mean**', ...columns.map(({ mean }) => mean?.(averaged) ?? '')],
+    ...rows.filter((row) => row.ownFlags).map(line),
   ];
   return markdownTable(lines, { align: ['l', ...columns.map(() => 'r')] });
 }
@@ -111,6 +123,9 @@ function caption(suite: string, { machine, rows }: SuiteResult): string {
   const engines = [`netkiln ${commits}`, `${ORT} ${machine.peers[ORT]}`];
   if (rows.some((row) => row.measurements[LITERT])) engines.push(`${LITERT} ${machine.peers.litert}`);
   const lines = [`${machine.processor}; ${machine.browser}; ${engines.join(', ')}.`];
+  if (suite === 'quantised' && machine.exactInt8Product !== undefined) {
+    lines.push(`This processor has ${machine.exactInt8Product ? 'an' : 'no'} exact 8-bit product.`);
+  }
   if (suite === 'webgl' || suite === 'webgpu') {
     lines.push(`Adapter: ${literal(machine[suite])}.`);
     if (machine.softwareGpu) lines.push('**This is software rendering: its times say little about a real GPU.**');

@@ -61,6 +61,42 @@ test('the docs get ratios of medians, and their geometric mean', async () => {
   assert.match(readFileSync(join(docs, 'images/speed.svg'), 'utf8'), />8\.0<\/text>/);
 });
 
+test('a suite rewrites only its own tables, and a row with flags of its own stays out of the mean', async () => {
+  const timed = (milliseconds) => ({ runMs: [milliseconds], firstResultMs: [1] });
+  const row = (network, theirs, ownFlags) => ({
+    network,
+    commit: 'abc',
+    ownFlags,
+    measurements: {
+      netkiln: timed(2),
+      'onnxruntime-web': timed(theirs),
+      'netkiln in float32': timed(3),
+      'netkiln without relaxed SIMD': timed(4),
+      'netkiln in float32 without relaxed SIMD': timed(5),
+    },
+    failures: {},
+  });
+  const rows = [row('flagged', 100, ['--weights', 'int8']), row('first', 4), row('second', 16)];
+  const docs = scratchFolder();
+  const before = readFileSync(join(ROOT, 'docs/performance.md'), 'utf8');
+  writeFileSync(join(docs, 'performance.md'), before);
+  const machine = { peers: {}, exactInt8Product: true };
+  writeFileSync(join(docs, 'results.json'), JSON.stringify({ quantised: { machine, rows } }));
+
+  const { status, stderr } = await script('publish.ts', join(docs, 'results.json'), docs);
+  assert.equal(status, 0, stderr);
+  const after = readFileSync(join(docs, 'performance.md'), 'utf8');
+  const theRest = (page) => page.replaceAll(/<!-- table: quantised.*?<!-- end -->/gs, '');
+  assert.equal(theRest(after), theRest(before));
+  const page = after.replaceAll(/ +/g, ' ');
+  assert.match(
+    page,
+    /^\| \*\*geometric mean\*\* \| \| \| \*\*4\.00×\*\* \| \| \*\*1\.50×\*\* \|\n\| flagged \| 2 \| 100 \|/m,
+  );
+  assert.match(page, /^\| second \| 4 \| 4\.00× \| 5 \| 1\.25× \|$/m);
+  assert.match(page, /This processor has an exact 8-bit product/);
+});
+
 test('a folder without cases is a usage error', async () => {
   const { status, stderr } = await script('run.ts', '--cases', join(scratchFolder(), 'absent'));
   assert.equal(status, 2);
