@@ -2,7 +2,7 @@
 RESULTS ?= $(BUILD)/bench.json
 BENCH_MODULES := bench/node_modules/.package-lock.json
 
-.PHONY: bench bench-docs test-bench hub-models
+.PHONY: bench bench-docs test-bench hub-models test-hub-models language-models
 
 $(BENCH_MODULES): bench/package-lock.json | toolchain
 	cd bench && "$(TOOLS)/npm" ci --loglevel=error
@@ -19,4 +19,12 @@ test-bench: all $(NODE_MODULES) $(BENCH_MODULES) browser
 
 hub-models: all $(NODE_MODULES) browser
 	@scripts/models hub >/dev/null
-	$(NODE_TEST) tests/hub/*.test.js
+	$(NODE_TEST) tests/hub/minilm.test.js tests/hub/resnet18.test.js
+
+test-hub-models: all $(NODE_MODULES) browser
+	@scripts/models hub >/dev/null
+	SAMPLE=1 $(NODE_TEST) tests/hub/minilm.test.js
+
+language-models: all $(NODE_MODULES)
+	@scripts/models language >/dev/null
+	$(NODE_TEST) tests/hub/smollm2.test.js
