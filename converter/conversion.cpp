@@ -43,10 +43,11 @@ const Job* Conversion::start(ModelFile file) {
   }
 
   progress_("Optimising");
-  const WeightFormat original = model.has_half_weights ? WeightFormat::Float16WhereExact : WeightFormat::Float32;
-  const WeightFormat weights = options_.weights.value_or(original);
-  Graph graph = optimize(std::move(model.graph), weights);
-  if (verifier_ && weights != original && weights != WeightFormat::Float32) verifier_->allow_for_rounded_weights(graph);
+  Graph graph = optimize(std::move(model.graph), options_.compression);
+  const WeightFormat weights = options_.compression.weights;
+  if (verifier_ && weights != WeightFormat::AsStored && weights != WeightFormat::Float32) {
+    verifier_->allow_for_rounded_weights(graph);
+  }
 
   content_ = {folder_ports(graph.inputs), folder_ports(graph.outputs), std::move(model.bound_inputs)};
   if (options_.report) example_sizes_ = sample_sizes(graph, kReportedSize);

@@ -94,9 +94,14 @@ void declare_flags(CLI::App& app, Options& options) {
                               {{"tuned", wasm::KernelSet::Tuned}, {"eigen", wasm::KernelSet::Eigen}}, options.kernels);
   CLI::Option* threads =
       app.add_flag("--threads", options.threads, "Also build the multi-threaded wasm module")->option_text(" ");
-  add_choice<WeightFormat>(
-      app, "--weights", "How float weights are stored for download. Default: as in the model",
-      {{"f32", WeightFormat::Float32}, {"f16", WeightFormat::Float16}, {"int8", WeightFormat::Int8}}, options.weights);
+  add_choice<WeightFormat>(app, "--weights", "How float weights are stored. Default: as in the model",
+                           {{"f32", WeightFormat::Float32},
+                            {"f16", WeightFormat::Float16},
+                            {"int8", WeightFormat::Int8},
+                            {"int4", WeightFormat::Int4}},
+                           options.compression.weights);
+  add_choice<bool>(app, "--activations", "With --weights int8 or int4: products round their inputs too",
+                   {{"int8", true}}, options.compression.rounds_activations);
   app.add_flag("--inline", options.inline_files, "Put the wasm modules and weights inside index.js. Not with --threads")
       ->excludes(threads)
       ->option_text(" ");
@@ -143,6 +148,10 @@ void complete(const CLI::App& app, const FileReader& files, Options& options) {
       throw CLI::ValidationError("--backend", fmt::format("expected any of {}, got '{}'", backend_names(), name));
     }
     if (std::ranges::count(options.backends, name) > 1) throw CLI::ValidationError("--backend", name + " stands twice");
+  }
+  const auto [weights, rounds_activations] = options.compression;
+  if (rounds_activations && weights != WeightFormat::Int8 && weights != WeightFormat::Int4) {
+    throw CLI::ValidationError("--activations", "needs --weights int8 or --weights int4");
   }
   if (options.threads && std::ranges::count(options.backends, "wasm") == 0) {
     throw CLI::ValidationError("--threads", "needs wasm among the back ends");

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <stdexcept>
 #include <string>
 #include <variant>
@@ -19,7 +18,7 @@ struct Options {
   std::vector<std::string> backends;
   Bindings bindings;
   wasm::KernelSet kernels = wasm::KernelSet::Tuned;
-  std::optional<WeightFormat> weights;
+  Compression compression;
   bool threads = false, inline_files = false, profile = false, emit_source = false, report = false;
   bool verify = false;
   Path test_data;  ///< Empty where --verify is to use the reference evaluator.

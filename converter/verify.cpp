@@ -13,16 +13,19 @@ namespace {
 
 bool quantises_activations(const Graph& graph) {
   return std::ranges::any_of(graph.nodes, [](const auto& node) {
+    if (const auto* matmul = node->template as<MatMul>(); matmul != nullptr && matmul->may_round) return true;
     const auto rounds = [](const Expr& expr) { return expr->op == Op::Round; };
     if (node->formula && !node->output()->fixed && std::ranges::any_of(nodes_of(node->formula), rounds)) return true;
     return std::ranges::any_of(subgraphs_of(*node), [](const Graph* inner) { return quantises_activations(*inner); });
   });
 }
 
+/// A last-bit difference flips a rounding, which is a whole step, and later layers spread that.
+constexpr double kQuantisedTolerance = 0.12;
+
 /// Sums in another order move a deep network's small outputs by far more than a fraction of themselves.
 double usual_tolerance(const ImportedModel& model) {
-  // A last-bit difference flips a rounding, which is a whole step, and later layers spread that.
-  if (quantises_activations(model.graph)) return 0.12;
+  if (quantises_activations(model.graph)) return kQuantisedTolerance;
   const auto is_half = [](const Port& port) { return port.declared_type == DType::Float16; };
   return model.has_half_weights || std::ranges::any_of(model.graph.outputs, is_half) ? 0.02 : 0.001;
 }
@@ -80,6 +83,7 @@ Verifier::Verifier(const Options& options, const FileReader& files, const Import
 }
 
 void Verifier::allow_for_rounded_weights(const Graph& optimised) {
+  if (quantises_activations(optimised)) summary_["tolerance"] = tolerance_ = std::max(tolerance_, kQuantisedTolerance);
   for (Sample& sample : samples_) {
     with_original_weights_.push_back(std::exchange(sample.expected, evaluate(optimised, sample.feeds)));
   }

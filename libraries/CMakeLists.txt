@@ -28,7 +28,9 @@ if(EMSCRIPTEN)
   foreach(library fmt json cli11)
     target_compile_options(${library} INTERFACE -idirafter${NETKILN_HEADERS})
   endforeach()
-  target_compile_definitions(fmt INTERFACE FMT_HEADER_ONLY)
+  add_library(fmt_compiled STATIC fmt.cpp)
+  target_compile_options(fmt_compiled PRIVATE -O2 -idirafter${NETKILN_HEADERS})
+  target_link_libraries(fmt INTERFACE fmt_compiled)
 
   # Google publishes the C++ sources of Protocol Buffers 3.21.12 inside this release of its gRPC tools.
   netkiln_source(protobuf

@@ -12,17 +12,18 @@ lint-format: toolchain
 	@"$(TOOLS)/clang-format" --dry-run --Werror $(FILES)
 
 lint-layers: toolchain
-	@"$(TOOLS)/node" scripts/check-layers.ts $(filter-out bench/% tests/%,$(FILES))
+	@"$(TOOLS)/node" scripts/check-layers.ts $(filter-out bench/% libraries/% tests/%,$(FILES))
 
 # What Emscripten compiles has no compile command in the build, so it gets these flags.
-WASM_FILES = $(filter bench/% templates/%,$(FILES))
+WASM_FILES = $(filter bench/% npm/% templates/% tests/ways/%,$(FILES))
 WASM_FLAGS = -xc++ -std=c++20 $$("$(TOOLS)/em++" --cflags) -Wall -Wextra -Wshadow -Wno-pragma-once-outside-header \
-	-Wno-unused-const-variable -msimd128 -mrelaxed-simd -matomics -mbulk-memory -isystem "$(TOOLCHAIN)/include/eigen3"
+	-Wno-unused-const-variable -msimd128 -mrelaxed-simd -matomics -mbulk-memory -isystem "$(TOOLCHAIN)/include/eigen3" \
+	-I. -idirafter "$(TOOLCHAIN)/include"
 TIDY := xargs -P "$$(getconf _NPROCESSORS_ONLN)" -I {} "$(TOOLS)/clang-tidy" --quiet --extra-arg=-fno-caret-diagnostics {}
 
 lint-tidy: configure
 	@printf '%s\n' $(WASM_FILES) | $(TIDY) -- $(WASM_FLAGS)
-	@printf '%s\n' $(filter %.cpp,$(filter-out $(WASM_FILES),$(FILES))) | $(TIDY) -p $(BUILD)
+	@printf '%s\n' $(filter %.cpp,$(filter-out $(WASM_FILES) libraries/%,$(FILES))) | $(TIDY) -p $(BUILD)
 
 lint-js: $(NODE_MODULES) $(BENCH_MODULES)
 	$(NPM_TOOLS)/biome check --error-on-warnings

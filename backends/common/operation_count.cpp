@@ -6,10 +6,7 @@ namespace netkiln {
 
 Dim operation_count(const Node& node) {
   if (node.outputs.empty()) return 0;
-  if (const auto* call = node.as<Call>()) {
-    const auto stated = std::ranges::find(call->sizes, "operations", &std::pair<std::string, Dim>::first);
-    if (stated != call->sizes.end()) return stated->second;
-  }
+  if (const auto* call = node.as<Call>()) return call->operations;
   const Dim results = node.output()->size();
   if (node.as<MatMul>() != nullptr) return results * node.operands[0]->shape.back() * 2;
   if (node.as<Conv>() != nullptr)
@@ -21,7 +18,7 @@ Dim operation_count(const Node& node) {
   int64_t steps = 0;
   int64_t repeats = 1;
   for (const Expr& part : nodes_of(node.formula)) {
-    if (part->op > Op::Fold && part->type != DType::Int32) ++steps;
+    if (traits_of(part->op).is_computed() && part->type != DType::Int32) ++steps;
     if (part->op != Op::Fold || part->operands[0]->op != Op::Constant) continue;
     repeats = std::min<int64_t>(repeats * part->operands[0]->constant.integer, 1 << 20);
   }

@@ -4,8 +4,7 @@
 
 namespace netkiln {
 
-/// Roughly how much arithmetic a primitive does, a multiply-add counting as two. A Call states its own, as the size
-/// `operations`.
+/// Roughly how much arithmetic a primitive does, a multiply-add counting as two.
 Dim operation_count(const Node& node);
 
 }  // namespace netkiln

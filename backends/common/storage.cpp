@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "graph/passes/indexing.hpp"
+#include "graph/build/indexing.hpp"
 
 namespace netkiln {
 namespace {

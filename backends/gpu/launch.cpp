@@ -1,7 +1,5 @@
 #include "backends/gpu/launch.hpp"
 
-#include <cctype>
-
 #include "backends/gpu/formula.hpp"
 #include "backends/gpu/lower.hpp"
 
@@ -32,13 +30,8 @@ Launch launch_of(const Node& node, const Target& target) {
 
 size_t add_program(const Launch& launch, const Target& target, UniformInjector& uniforms,
                    KernelNameInjector& programs) {
-  for (const auto& [name, size] : launch.call.sizes) {
-    if (std::isupper(name[0]) != 0) {
-      uniforms.constant(name, size.value());
-    } else if (name != "operations") {
-      uniforms.size(name, size);
-    }
-  }
+  for (const auto& [name, value] : launch.call.constants) uniforms.constant(name, value);
+  for (const auto& [name, size] : launch.call.sizes) uniforms.size(name, size);
   for (size_t k = 0; k < launch.operands.size(); ++k) uniforms.read({"abcd"[k]}, launch.operands[k]);
   for (size_t k = 0; k < launch.outputs.size(); ++k) uniforms.write({"yz"[k]}, launch.outputs[k]);
 

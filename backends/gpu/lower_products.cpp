@@ -16,8 +16,8 @@ void add_window(Call& call, const Window& window, const Shape& input, const Shap
       return axis + sizes.size() < 2 ? Dim(absent) : Dim(sizes[axis + sizes.size() - 2]);
     };
     const std::string suffix = axis == 0 ? "_y" : "_x";
-    call.sizes.insert(call.sizes.end(), {{axis == 0 ? "KERNEL_Y" : "KERNEL_X", along(window.kernel, 1)},
-                                         {"stride" + suffix, along(window.strides, 1)},
+    call.constants.emplace_back(axis == 0 ? "KERNEL_Y" : "KERNEL_X", along(window.kernel, 1).value());
+    call.sizes.insert(call.sizes.end(), {{"stride" + suffix, along(window.strides, 1)},
                                          {"dilation" + suffix, along(window.dilations, 1)},
                                          {"pad" + suffix, along(window.pads, 0)},
                                          {"input" + suffix, along(input, 1)},
@@ -27,8 +27,8 @@ void add_window(Call& call, const Window& window, const Shape& input, const Shap
 
 Value launch(Builder& b, const Node& node, Call call, const Target& target) {
   const Shape& shape = node.output()->shape;
-  call.sizes.insert(call.sizes.end(),
-                    {{"rows", rows_of(shape)}, {"pitch", pitch_of(shape)}, {"operations", operation_count(node)}});
+  call.sizes.insert(call.sizes.end(), {{"rows", rows_of(shape)}, {"pitch", pitch_of(shape)}});
+  call.operations = operation_count(node);
   target.tile(call);
   return b.add(std::move(call), node.operands, node.formula, {{node.output()->type, shape}})[0];
 }
@@ -39,12 +39,12 @@ Call product_call(const Node& node, bool is_windowed, const Dim& batches, int64_
   const Dim depth = weights->shape[weights->rank() - 2];
   const Shape& shape = node.output()->shape;
   return {.kernel = "product",
-          .sizes = {{"WINDOWED", is_windowed ? 1 : 0},
-                    {"depth", depth},
+          .sizes = {{"depth", depth},
                     {"batches", batches},
                     {"batch_rows", batches == 1 ? rows_of(shape) : shape[shape.size() - 2]},
                     {"groups", groups},
-                    {"group_pitch", floor_div(pitch_of(shape), groups)}}};
+                    {"group_pitch", floor_div(pitch_of(shape), groups)}},
+          .constants = {{"WINDOWED", is_windowed ? 1 : 0}}};
 }
 
 /// With one row, there is nothing for a tile to share.

@@ -88,7 +88,7 @@ bool rounds_to_whole(const Expr& x) {
 
 Expr portable_operation(const Expr& operation) {
   const Op op = operation->op;
-  if (op < Op::Cast || op == Op::BitCast || op > Op::Max) return operation;
+  if (!traits_of(op).is_computed() || op == Op::BitCast || op == Op::Select || is_comparison(op)) return operation;
   const Expr& a = operation->operands.front();
   const Expr& b = operation->operands.back();
   if (op == Op::FromHalfBits) return from_half(a);

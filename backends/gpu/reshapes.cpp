@@ -2,7 +2,7 @@
 
 #include "backends/gpu/lower.hpp"
 #include "backends/gpu/uniform_injector.hpp"
-#include "graph/passes/indexing.hpp"
+#include "graph/build/indexing.hpp"
 
 namespace netkiln::gpu {
 namespace {
@@ -22,7 +22,7 @@ Values resolve(Rewriter& b, const Node& node, const Target& target) {
     const Value x = node.operands[0];
     const Value result = node.output();
     if (moves_nothing(x, result->shape, target)) return {};
-    return b.add(Call{.kernel = "reshape"}, {x}, {}, {{result->type, result->shape}});
+    return b.add(Call{.kernel = "reshape", .operations = x->size()}, {x}, {}, {{result->type, result->shape}});
   }
   if (!node.formula) return {};
   const Expr formula = rewrite(node.formula, [&](const Expr& part) {

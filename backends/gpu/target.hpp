@@ -13,8 +13,8 @@ using Templates = std::map<std::string_view, std::string_view>;
 /// What tells WebGL from WebGPU.
 ///
 /// A Call's kernel is the name of a template. Its operands are the template's tensors `a`, `b`, `c` and `d`, its
-/// formulas become functions, and its epilogue the function `finish`. Sizes named in capitals become constants, and the
-/// others members of the uniform block `u`. The size `count` is the number of fragments or workgroups to launch.
+/// formulas become functions, and its epilogue the function `finish`. Its sizes are members of the uniform block `u`.
+/// The size `count` is the number of fragments or workgroups to launch.
 struct Target {
   std::string name;
   std::string extension;  ///< Of the templates.

@@ -32,10 +32,9 @@ std::string literal(const Expr& constant) {
 
 /// Whether an int32 that is the same in all lanes is best computed as a plain int: the arithmetic of addresses.
 bool has_scalar_form(const Expr& expr) {
-  if (expr->type != DType::Int32) return false;
-  const Op op = expr->op;
-  return op <= Op::Counter || op == Op::Load || op == Op::Min || op == Op::Max ||
-         (op >= Op::Neg && op <= Op::Rem && op != Op::Abs);
+  const OpTraits::Kind kind = traits_of(expr->op).kind;
+  const bool is_plain = kind == OpTraits::Kind::Leaf ? expr->op != Op::Argument : kind == OpTraits::Kind::Arithmetic;
+  return expr->type == DType::Int32 && (is_plain || expr->op == Op::Load);
 }
 
 /// `start` + lane * `step`.
@@ -56,6 +55,15 @@ std::optional<Progression> as_progression(const Expr& position, uint64_t varying
     return Progression{start, position->op == Op::Add ? left->step + right->step : left->step - right->step};
   if (const auto factor = as_dim(position->operands[1])) return Progression{start, left->step * *factor};
   if (const auto factor = as_dim(position->operands[0])) return Progression{start, right->step * *factor};
+  return std::nullopt;
+}
+
+/// The function of arithmetic.hpp that is `x < y ? y : x` or `y < x ? y : x`, if the Select is one of those.
+std::optional<std::string_view> as_bound(const Expr& choice) {
+  if (choice->op != Op::Select || choice->type != DType::Float32 || choice->operands[0]->op != Op::Less) return {};
+  const std::vector<Expr>& compared = choice->operands[0]->operands;
+  if (compared == std::vector{choice->operands[2], choice->operands[1]}) return "at_least";
+  if (compared == std::vector{choice->operands[1], choice->operands[2]}) return "at_most";
   return std::nullopt;
 }
 
@@ -174,6 +182,14 @@ std::string FormulaWriter::spell_vector(const Expr& expr) {
   if (expr->op == Op::BitCast) {
     const std::string bits = fmt::format("bits_as<vec<{}>>({})", element_type(expr->type), elements(last));
     return from_memory(expr->type, bits);
+  }
+  if ((expr->op == Op::ShiftLeft || expr->op == Op::ShiftRight) && expr->type == DType::Int32 && !varies(last)) {
+    const std::string shifted = vector(expr->operands[0]);
+    return fmt::format("{}({}, {})", name_of(expr->op), shifted, scalar(last));
+  }
+  if (const auto bound = as_bound(expr)) {
+    const std::string kept = vector(last);
+    return fmt::format("{}({}, {})", *bound, kept, vector(expr->operands[1]));
   }
   std::vector<std::string> operands;
   for (const Expr& operand : expr->operands) operands.push_back(vector(operand));

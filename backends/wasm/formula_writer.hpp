@@ -31,6 +31,8 @@ class FormulaWriter {
 
   /// The formula's four elements, ready to be stored.
   std::string elements(const Expr& formula);
+  /// An int32 that is the same in all lanes, as an int.
+  std::string scalar(const Expr& expr);
   /// A variable of the outermost scope.
   std::string pointer(Value tensor);
 
@@ -48,8 +50,6 @@ class FormulaWriter {
   std::string declare(size_t scope, std::string_view type, const std::string& code);
 
   std::string vector(const Expr& expr);
-  /// An int32 that is the same in all lanes, as an int.
-  std::string scalar(const Expr& expr);
   std::string spell_vector(const Expr& expr);
   std::string spell_scalar(const Expr& expr);
   std::string spell_load(const Expr& load);

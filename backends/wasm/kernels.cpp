@@ -6,17 +6,13 @@
 
 #include "backends/common/operation_count.hpp"
 #include "backends/wasm/lambdas.hpp"
+#include "graph/build/indexing.hpp"
 #include "graph/ir/error.hpp"
-#include "graph/passes/indexing.hpp"
 
 namespace netkiln::wasm {
 namespace {
 
 std::string_view kernel_template(const std::string& name) { return wasm_templates().at("kernels/" + name + ".cpp.in"); }
-
-bool has_tag(std::string_view text, const std::string& tag) {
-  return text.find("{{" + tag + "}}") != std::string_view::npos;
-}
 
 /// A Map as loops over fewer, longer axes.
 struct Loops {
@@ -72,7 +68,7 @@ Launch KernelWriter::write(const Node& node, const std::optional<Dim>& pitch) {
 }
 
 bool KernelWriter::takes_pitch(const Node& node) {
-  if (const auto* call = node.as<Call>()) return has_tag(kernel_template(call->kernel), "output");
+  if (const auto* call = node.as<Call>()) return describe_kernel(call->kernel).takes_epilogue;
   return node.as<Map>() != nullptr && node.output()->shape.back().lowest() >= 4;
 }
 
@@ -113,36 +109,43 @@ Launch KernelWriter::write_map(const Node& node, const std::optional<Dim>& pitch
 
 Launch KernelWriter::write_call(const Node& node, const std::optional<Dim>& pitch) {
   const Call& call = *node.as<Call>();
-  const std::string_view text = kernel_template(call.kernel);
+  const KernelDescription& kernel = describe_kernel(call.kernel);
+  invariant(kernel.takes_epilogue || !node.formula, "this kernel takes no epilogue");
+  scratch_bytes_ = std::max(scratch_bytes_, call.scratch_bytes);
+  uses_eigen_ = uses_eigen_ || kernel.uses_eigen;
+
   BufferInjector buffers;
   FormulaWriter writer(buffers);
   Tags tags;
-  Dim tiles = 1;
-  for (const auto& [name, size] : call.sizes) {
-    if (name == "tiles") {
-      tiles = size;
-    } else if (name == "scratch") {
-      scratch_bytes_ = std::max(scratch_bytes_, size.value());
-    } else if (name != "operations") {
-      tags[name] = buffers.size(size);
-    }
-  }
+  for (const auto& [name, size] : call.sizes) tags[name] = buffers.size(size);
   for (size_t k = 0; k < node.operands.size(); ++k) tags[fmt::format("in{}", k)] = buffers.input(node.operands[k]);
-  if (has_tag(text, "output")) {
+  if (kernel.takes_epilogue) {
     tags["output"] = write_output(writer, buffers, node.formula, node.output(), buffers.output(node.output()), pitch);
   } else {
     for (size_t k = 0; k < node.outputs.size(); ++k) tags[fmt::format("out{}", k)] = buffers.output(node.outputs[k]);
   }
-  if (has_tag(text, "element")) tags["element"] = element_type(node.operands[0]->type);
-  if (has_tag(text, "expansion")) {
-    tags["expansion"] = write_output(writer, buffers, call.formulas.at(0).second, node.output(), "expanded", {});
+  if (kernel.names_element) tags["element"] = element_type(node.operands[0]->type);
+  for (const auto& [name, role] : kernel.formulas) {
+    const auto formula = [&] {
+      const auto found = std::ranges::find(call.formulas, name, &Call::Formulas::value_type::first);
+      invariant(found != call.formulas.end(), "a Call lacks a formula");
+      return found->second;
+    };
+    const Shape& shape = node.output()->shape;
+    switch (role) {
+      case Role::Integer: tags[name] = writer.scalar(formula()); break;
+      case Role::Expansion: tags[name] = write_output(writer, buffers, formula(), node.output(), "expanded", {}); break;
+      case Role::Score: tags[name] = write_score(writer, formula(), shape); break;
+      case Role::Cell: tags[name] = write_cell(writer, call, name); break;
+      case Role::Weights: tags[name] = write_weights(writer, formula()); break;
+      case Role::Row:
+        tags[name] = write_row(writer, formula(), shape, tags.at("depth"));
+        tags[name + "_element"] = element_type(formula()->type);
+        break;
+    }
   }
-  if (has_tag(text, "score")) tags["score"] = write_score(writer, call.formulas.at(0).second, node.output()->shape);
-  for (const char* role : {"gated_hidden", "update"}) {
-    if (has_tag(text, role)) tags[role] = write_cell(writer, call, role);
-  }
-  if (has_tag(text, "setup")) tags["setup"] = writer.close();
-  return {add(call.kernel, tags), tiles, operation_count(node), buffers.arguments()};
+  if (kernel.takes_epilogue || !kernel.formulas.empty()) tags["setup"] = writer.close();
+  return {add(call.kernel, tags), call.tiles, call.operations, buffers.arguments()};
 }
 
 Launch KernelWriter::write_concat_part(const Node& concat, Value source, const Dim& start) {
@@ -155,11 +158,6 @@ Launch KernelWriter::write_concat_part(const Node& concat, Value source, const D
                   {"length", buffers.size(row_bytes(source))},
                   {"pitch", buffers.run_time_size(row_bytes(concat.output()))}};
   return {add("concat", tags), product(source->shape, 0, axis), source->size(), buffers.arguments()};
-}
-
-bool KernelWriter::uses_eigen() const {
-  return std::ranges::any_of(includes_,
-                             [](const std::string& line) { return line.find("eigen") != std::string::npos; });
 }
 
 std::string KernelWriter::module_source(uint32_t id) const {

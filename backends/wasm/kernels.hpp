@@ -5,11 +5,7 @@
 
 #include "backends/common/kernel_name_injector.hpp"
 #include "backends/wasm/buffer_injector.hpp"
-
-namespace netkiln {
-/// The files of templates/wasm, by their paths there.
-const std::map<std::string_view, std::string_view>& wasm_templates();
-}  // namespace netkiln
+#include "backends/wasm/kernel_table.hpp"
 
 namespace netkiln::wasm {
 
@@ -33,7 +29,7 @@ class KernelWriter {
   const std::vector<Kernel>& kernels() const { return names_.kernels(); }
   /// The most stack that a kernel's own arrays take.
   int64_t scratch_bytes() const { return scratch_bytes_; }
-  bool uses_eigen() const;
+  bool uses_eigen() const { return uses_eigen_; }
   std::string module_source(uint32_t id) const;
 
  private:
@@ -44,6 +40,7 @@ class KernelWriter {
   KernelNameInjector names_;
   std::set<std::string> includes_;
   int64_t scratch_bytes_ = 0;
+  bool uses_eigen_ = false;
 };
 
 }  // namespace netkiln::wasm

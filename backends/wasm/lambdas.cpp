@@ -6,8 +6,8 @@
 #include <set>
 
 #include "backends/common/template.hpp"
-#include "backends/wasm/kernels.hpp"
-#include "graph/passes/indexing.hpp"
+#include "backends/wasm/kernel_table.hpp"
+#include "graph/build/indexing.hpp"
 
 namespace netkiln::wasm {
 namespace {
@@ -20,9 +20,9 @@ std::string fill_formula(const std::string& name, const Tags& tags) {
 bool is_short(const Expr& epilogue) {
   int cost = 0;
   for (const Expr& part : nodes_of(epilogue)) {
-    const bool is_call =
-        (part->op >= Op::Exp && part->op <= Op::Pow) || part->op == Op::Rem || bytes_of(part->type) == 8;
-    if (part->op >= Op::Load) cost += is_call ? 100 : 1;
+    const OpTraits::Kind kind = traits_of(part->op).kind;
+    const bool is_call = kind == OpTraits::Kind::Costly || part->op == Op::Rem || bytes_of(part->type) == 8;
+    if (kind != OpTraits::Kind::Leaf) cost += is_call ? 100 : 1;
   }
   return cost <= 10;
 }
@@ -60,6 +60,29 @@ std::string write_score(FormulaWriter& writer, const Expr& score, const Shape& r
   tags["per_vector"] = writer.close();
   tags["per_row"] = writer.close();
   return fill_formula("score", tags);
+}
+
+std::string write_row(FormulaWriter& writer, const Expr& element, const Shape& result, const std::string& length) {
+  const size_t last = result.size() - 1;
+  writer.open(kCoordinateBits & ~coordinate_bit(last));
+  writer.bind_coordinates(spanning_axes(sublist(result, 0, last)), result, "row");
+  writer.open(coordinate_bit(last));
+  writer.bind_lanes(last);
+  Tags tags{{"value", writer.elements(element)}, {"length", length}};
+  tags["per_vector"] = writer.close();
+  tags["per_row"] = writer.close();
+  return fill_formula("row", tags);
+}
+
+std::string write_weights(FormulaWriter& writer, const Expr& element) {
+  writer.open(kCoordinateBits);
+  writer.bind_coordinate(0, "panel");
+  writer.bind_coordinate(1, "depth_step");
+  writer.bind_coordinate(2, "offset");
+  writer.bind_lanes(3);
+  Tags tags{{"value", writer.elements(element)}};
+  tags["body"] = writer.close();
+  return fill_formula("weights", tags);
 }
 
 std::string write_cell(FormulaWriter& writer, const Call& call, const std::string& role) {

@@ -13,6 +13,12 @@ std::string write_output(FormulaWriter& writer, BufferInjector& buffers, const E
 /// Attention's scores have the result's axes, with keys in place of its last.
 std::string write_score(FormulaWriter& writer, const Expr& score, const Shape& result);
 
+/// Writes a row of a product's left operand, which has the result's axes, with `length` in place of its last.
+std::string write_row(FormulaWriter& writer, const Expr& element, const Shape& result, const std::string& length);
+
+/// The decoding formula of a Panels, for templates/wasm/lib/stored_product.hpp.
+std::string write_weights(FormulaWriter& writer, const Expr& element);
+
 /// Recurrent's formulas: `gated_hidden` returns its value, and `update` stores all states once it has computed them.
 std::string write_cell(FormulaWriter& writer, const Call& call, const std::string& role);
 

@@ -1,6 +1,11 @@
 #include "backends/wasm/lower.hpp"
 
-#include "backends/common/operation_count.hpp"
+#include "backends/wasm/lower_dense_conv.hpp"
+#include "backends/wasm/lower_products.hpp"
+#include "backends/wasm/lower_quantised.hpp"
+#include "backends/wasm/lower_windows.hpp"
+#include "backends/wasm/quantising.hpp"
+#include "backends/wasm/windows.hpp"
 #include "graph/build/decompose.hpp"
 #include "graph/build/tensor_ops.hpp"
 #include "graph/passes/passes.hpp"
@@ -30,61 +35,63 @@ Values restate(Builder& b, const Node& node, KernelSet kernels) {
   return result != nullptr ? Values{result} : Values{};
 }
 
-Values choose_kernel(Builder& b, const Node& node, KernelSet kernels) {
+Values choose_kernel(Builder& b, const Node& node, KernelSet kernels, const WeightUses& uses, double byte_price) {
   const Values& in = node.operands;
+  const bool shared = has_weights(node) && uses.is_shared(in[1]);
+  const auto call = [&](const char* kernel, Sizes sizes, const Dim& tiles = 1) {
+    return add_call(b, node, in, {.kernel = kernel, .sizes = std::move(sizes), .tiles = tiles});
+  };
   const auto keep = [] { return Values{}; };
   return std::visit(
       Overloaded{
           [&](const Map&) { return keep(); },
           [&](const Reshape&) { return keep(); },
           [&](const Concat&) { return keep(); },
-          [&](const MatMul&) { return lower_matmul(b, node, kernels); },
-          [&](const Conv&) { return lower_conv(b, node); },
+          [&](const MatMul&) {
+            const Values stored = kernels == KernelSet::Tuned ? lower_stored_product(b, node) : Values{};
+            return stored.empty() ? lower_matmul(b, node, kernels, shared) : stored;
+          },
+          [&](const Conv&) {
+            return is_depthwise(node) ? lower_depthwise(b, node) : lower_dense_conv(b, node, shared, byte_price);
+          },
           [&](const Pool&) { return lower_pool(b, node); },
-          [&](const Recurrent&) { return lower_recurrent(b, node, kernels); },
+          [&](const Recurrent&) { return lower_recurrent(b, node, kernels, shared); },
           [&](const Reduce& p) {
             const Dim inner = product(in[0]->shape, p.last);
-            return call(b, node, "reduce", in,
+            return call("reduce",
                         {{"combine", combine_code(p.combine)},
                          {"length", product(in[0]->shape, p.first, p.last)},
-                         {"inner", inner},
-                         {"tiles", product(in[0]->shape, 0, p.first) * ceil_div(inner, 16)}});
+                         {"inner", inner}},
+                        product(in[0]->shape, 0, p.first) * ceil_div(inner, 16));
           },
           [&](const Prefix& p) {
             const Dim inner = product(in[0]->shape, p.axis + 1);
-            return call(b, node, "prefix", in,
-                        {{"combine", combine_code(p.combine)},
-                         {"length", in[0]->shape[p.axis]},
-                         {"inner", inner},
-                         {"tiles", product(in[0]->shape, 0, p.axis) * ceil_div(inner, 4)}});
+            return call("prefix",
+                        {{"combine", combine_code(p.combine)}, {"length", in[0]->shape[p.axis]}, {"inner", inner}},
+                        product(in[0]->shape, 0, p.axis) * ceil_div(inner, 4));
           },
           [&](const Softmax& p) {
-            return call(
-                b, node, "softmax", in,
-                {{"length", in[0]->shape[p.axis]}, {"logarithm", p.log}, {"tiles", product(in[0]->shape, 0, p.axis)}});
+            return call("softmax", {{"length", in[0]->shape[p.axis]}, {"logarithm", p.log}},
+                        product(in[0]->shape, 0, p.axis));
           },
           [&](const Normalize& p) {
             const Value epsilon = b.constant(Tensor::of_reals(DType::Float32, {}, {p.epsilon}));
-            return call(b, node, "normalize", {in[0], epsilon},
-                        {{"kind", static_cast<int>(p.kind)}, {"tiles", product(in[0]->shape, 0, p.axis)}});
+            return add_call(b, node, {in[0], epsilon},
+                            {.kernel = "normalize",
+                             .sizes = {{"kind", static_cast<int>(p.kind)}},
+                             .tiles = product(in[0]->shape, 0, p.axis)});
           },
           [&](const Scatter& p) {
-            return call(b, node, "scatter", in,
-                        {{"combine", combine_code(p.combine)},
-                         {"rows", in[0]->shape[0]},
-                         {"count", in[1]->shape[0]},
-                         {"columns", in[0]->shape[1]}});
+            return call("scatter", {{"combine", combine_code(p.combine)},
+                                    {"rows", in[0]->shape[0]},
+                                    {"count", in[1]->shape[0]},
+                                    {"columns", in[0]->shape[1]}});
           },
           [&](const TopK& p) {
-            return call(b, node, "top_k", in,
-                        {{"length", in[0]->shape[1]},
-                         {"k", node.output()->shape[1]},
-                         {"largest", p.largest},
-                         {"tiles", in[0]->shape[0]}});
+            return call("top_k", {{"length", in[0]->shape[1]}, {"k", node.output()->shape[1]}, {"largest", p.largest}},
+                        in[0]->shape[0]);
           },
-          [&](const Suppress&) {
-            return call(b, node, "suppress", in, {{"length", in[0]->shape[1]}, {"tiles", in[0]->shape[0]}});
-          },
+          [&](const Suppress&) { return call("suppress", {{"length", in[0]->shape[1]}}, in[0]->shape[0]); },
           [&](const ReadSizes&) { return keep(); },
           [&](const Check&) { return keep(); },
           [&](const If&) { return keep(); },
@@ -96,29 +103,27 @@ Values choose_kernel(Builder& b, const Node& node, KernelSet kernels) {
 
 }  // namespace
 
-Values call(Builder& b, const Node& node, const std::string& kernel, const Values& operands, Sizes sizes,
-            std::vector<std::pair<std::string, Expr>> formulas) {
-  std::vector<TensorType> results;
-  for (const Value output : node.outputs) results.push_back({output->type, output->shape});
-  sizes.emplace_back("operations", operation_count(node));
-  return b.add(Call{kernel, std::move(sizes), std::move(formulas)}, operands, node.formula, results);
-}
-
-int combine_code(std::optional<Op> combine) {
-  static constexpr std::array kOrder{Op::Add, Op::Mul, Op::Min, Op::Max};
-  return static_cast<int>(std::ranges::find(kOrder, combine) - kOrder.begin());
-}
-
 Graph lower(Graph graph, KernelSet kernels) {
-  graph = Rewriter::run(graph, [&](Rewriter& b, const Node& node) { return restate(b, node, kernels); });
-  if (kernels == KernelSet::Tuned) {
-    graph = Rewriter::run(graph, fuse_attention);
-    graph = Rewriter::run(graph, fuse_expansion);
+  const bool tuned = kernels == KernelSet::Tuned;
+  if (tuned) {
+    graph = keep_bytes(graph);
+    graph = read_weights_as_kept(graph);
+    graph = Rewriter::run(graph, lower_integer_product);
   }
-  graph = Rewriter::run(graph, [&](Rewriter& b, const Node& node) { return choose_kernel(b, node, kernels); });
-  // Packing is Maps too. It joins the Map that expands 8-bit weights, or that transposes an operand.
-  graph = fuse_maps(graph, MapFusion::Any);
-  return fuse_maps(graph, MapFusion::Any);
+  graph = Rewriter::run(graph, [&](Rewriter& b, const Node& node) { return restate(b, node, kernels); });
+  const WeightUses uses(graph);
+  if (tuned) {
+    graph = Rewriter::run(graph, fuse_attention);
+    graph = Rewriter::run(graph, [&](Rewriter& b, const Node& node) { return fuse_expansion(b, node, uses); });
+  }
+  const double byte_price = price_of_memory(graph, uses);
+  graph = Rewriter::run(
+      graph, [&](Rewriter& b, const Node& node) { return choose_kernel(b, node, kernels, uses, byte_price); });
+  // Packing is Maps too. It joins the Map that expands small weights, or that transposes an operand.
+  graph = fuse_all_maps(std::move(graph));
+  graph = shorten_quantising(graph);
+  verify(graph);
+  return graph;
 }
 
 }  // namespace netkiln::wasm

@@ -1,4 +1,4 @@
-// Conv and Pool: which kernel takes them, and the ones in which channels don't mix.
+#include "backends/wasm/lower_windows.hpp"
 
 #include <algorithm>
 
@@ -10,11 +10,6 @@
 
 namespace netkiln::wasm {
 namespace {
-
-bool is_depthwise(const Node& conv) {
-  const Value w = conv.operands[1];
-  return conv.as<Conv>()->groups > 1 && w->shape[w->rank() - 2] == 1;
-}
 
 /// The depthwise kernel takes float32, and one filter for each channel.
 Value restate_depthwise(Builder& b, const Node& node) {
@@ -55,29 +50,14 @@ Values lower_channelwise(Builder& b, const Node& node, const std::string& kernel
   const Geometry g = geometry_of(node);
   const int64_t pixels = tile_pixels(g);
   const int64_t block = pixels * 32;
-  const Sizes sizes{{"tile_pixels", pixels},
-                    {"block_pixels", block},
-                    {"tiles", node.output()->shape[0] * g.y.out * ceil_div(g.x.out, block)}};
-  return call(b, node, kernel, node.operands, joined({g.y.sizes("y"), g.x.sizes("x"), sizes, more}));
+  const Sizes sizes{{"tile_pixels", pixels}, {"block_pixels", block}};
+  return add_call(b, node, node.operands,
+                  {.kernel = kernel,
+                   .sizes = joined({g.y.sizes("y"), g.x.sizes("x"), sizes, more}),
+                   .tiles = node.output()->shape[0] * g.y.out * ceil_div(g.x.out, block)});
 }
 
 }  // namespace
-
-Geometry geometry_of(const Node& node) {
-  const Window& window = node.as<Conv>() != nullptr ? node.as<Conv>()->window : node.as<Pool>()->window;
-  Geometry geometry;
-  for (size_t k = 0; k < window.rank(); ++k) {
-    const Axis axis{node.operands[0]->shape[k + 1],
-                    node.output()->shape[k + 1],
-                    window.pads[k],
-                    window.kernel[k],
-                    window.strides[k],
-                    window.dilations[k]};
-    if (axis.is_identity() && axis.in == 1) continue;
-    geometry = {geometry.y, geometry.x, axis, geometry.rank + 1, geometry.pointwise && axis.is_identity()};
-  }
-  return geometry;
-}
 
 Value restate_window(Builder& b, const Node& node, KernelSet kernels) {
   const Geometry g = geometry_of(node);
@@ -89,7 +69,7 @@ Value restate_window(Builder& b, const Node& node, KernelSet kernels) {
   return has_kernel && !(g.pointwise && node.as<Conv>()->groups == 1) ? nullptr : conv_as_product(b, node);
 }
 
-Values fuse_expansion(Rewriter& b, const Node& node) {
+Values fuse_expansion(Rewriter& b, const Node& node, const WeightUses& uses) {
   // Smaller tensors stay in the level 2 cache anyway.
   constexpr int64_t kFewestBytes = 600 << 10;
   constexpr int64_t kBandBytes = 200 << 10;
@@ -108,23 +88,23 @@ Values fuse_expansion(Rewriter& b, const Node& node) {
 
   const int64_t band = std::clamp<int64_t>((kBandBytes / (line * 4) - g.y.kernel) / g.y.stride + 1, 1, 8);
   const int64_t band_rows = (band - 1) * g.y.stride + g.y.kernel;
-  const TileShape tile = choose_tile(DType::Float32, g.x.in * band * g.y.stride, wide->shape.back().value(), 1);
+  const TileShape tile =
+      choose_tile(DType::Float32, g.x.in * band * g.y.stride, wide->shape.back().value(), 1, uses.is_shared(weights));
   b.absorb(*product);
   const Sizes sizes{{"tile_pixels", tile_pixels(g)},
                     {"channels", weights->shape[0]},
                     {"band", band},
-                    {"band_elements", band_rows * line},
-                    {"scratch", band_rows * line * 4},
-                    {"operations", operation_count(node) + operation_count(*product)},
-                    {"tiles", wide->shape[0] * ceil_div(g.y.out, band)}};
-  return call(b, node, "expand_depthwise", {product->operands[0], pack_panels(b, weights, tile), node.operands[1]},
-              joined({tile.sizes(), g.y.sizes("y"), g.x.sizes("x"), sizes}),
-              {{"expansion", product->formula ? product->formula : argument(0, DType::Float32)}});
+                    {"band_elements", band_rows * line}};
+  return add_call(b, node, {product->operands[0], pack_panels(b, weights, tile), node.operands[1]},
+                  {.kernel = "expand_depthwise",
+                   .sizes = joined({tile.sizes(), g.y.sizes("y"), g.x.sizes("x"), sizes}),
+                   .formulas = {{"expansion", product->formula ? product->formula : argument(0, DType::Float32)}},
+                   .operations = operation_count(*product),
+                   .tiles = wide->shape[0] * ceil_div(g.y.out, band),
+                   .scratch_bytes = band_rows * line * 4});
 }
 
-Values lower_conv(Builder& b, const Node& node) {
-  return is_depthwise(node) ? lower_channelwise(b, node, "depthwise", {}) : lower_dense_conv(b, node);
-}
+Values lower_depthwise(Builder& b, const Node& node) { return lower_channelwise(b, node, "depthwise", {}); }
 
 Values lower_pool(Builder& b, const Node& node) {
   return lower_channelwise(b, node, "pool", {{"combine", combine_code(node.as<Pool>()->combine)}});

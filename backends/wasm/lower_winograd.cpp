@@ -1,10 +1,9 @@
-// Winograd convolution: which patches to use, and the transform of the weights. See templates/wasm/lib/winograd.hpp.
+#include "backends/wasm/lower_winograd.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <numbers>
 
-#include "backends/wasm/windows.hpp"
 #include "graph/build/tensor_ops.hpp"
 
 namespace netkiln::wasm {
@@ -46,13 +45,11 @@ Value transform_along(Builder& b, Value weights, int64_t side) {
   for (const auto& row : line_transform(side, taps)) flat.insert(flat.end(), row.begin(), row.end());
   const Value factors = b.constant(Tensor::of_reals(DType::Float32, {side, taps}, flat));
   // A Call, so that it always runs at load: the result is larger than the weights.
-  const Sizes sizes{{"side", side},
-                    {"taps", taps},
-                    {"inner", weights->shape[2]},
-                    {"operations", weights->size() * side * 2},
-                    {"tiles", weights->shape[0]}};
-  return b.add(Call{"winograd_weights", sizes}, {weights, factors}, {},
-               {{DType::Float32, {weights->shape[0], side, weights->shape[2]}}})[0];
+  const Call call{.kernel = "winograd_weights",
+                  .sizes = {{"side", side}, {"taps", taps}, {"inner", weights->shape[2]}},
+                  .operations = weights->size() * side * 2,
+                  .tiles = weights->shape[0]};
+  return b.add(call, {weights, factors}, {}, {{DType::Float32, {weights->shape[0], side, weights->shape[2]}}})[0];
 }
 
 Candidate winograd(const DenseConv& conv, int64_t height, int64_t width) {
@@ -63,7 +60,8 @@ Candidate winograd(const DenseConv& conv, int64_t height, int64_t width) {
   const Dim patches = conv.x->shape[0] * ceil_div(g.y.out, down) * ceil_div(g.x.out, across);
   const int64_t count = std::llround(conv.images) * whole_blocks(std::llround(conv.height), down) *
                         whole_blocks(std::llround(conv.width), across);
-  const TileShape tile = choose_tile(DType::Float32, count, std::max<int64_t>(conv.filters, 4), conv.channels);
+  const TileShape tile =
+      choose_tile(DType::Float32, count, std::max<int64_t>(conv.filters, 4), conv.channels, conv.shared);
 
   // As many patches as keep their transforms cached, but enough to be worth fetching the weights for.
   const int64_t most = std::clamp<int64_t>((256 << 10) / (points * conv.channels * 4), 20, 30);
@@ -88,18 +86,15 @@ Candidate winograd(const DenseConv& conv, int64_t height, int64_t width) {
     Value weights =
         transform_along(b, b.reshape(conv.packed(b, tile), {panels * g.y.kernel, g.x.kernel, panel}), width);
     weights = transform_along(b, b.reshape(weights, {panels, g.y.kernel, width * panel}), height);
-    const Sizes sizes{{"patch_height", height},
-                      {"patch_width", width},
-                      {"patches", patches},
-                      {"channels", conv.channels},
-                      {"block_patches", block},
-                      {"block_columns", columns},
-                      {"scratch", points * ((block + 1) * conv.channels + block * tile.columns() + 32) * 4},
-                      {"tiles", ceil_div(patches, block) * whole_blocks(conv.filters, columns)}};
-    return call(b, conv.node, "winograd", {conv.x, weights},
-                joined({tile.sizes(), g.y.sizes("y"), g.x.sizes("x"), sizes}));
+    const Sizes sizes{{"patch_height", height},    {"patch_width", width},   {"patches", patches},
+                      {"channels", conv.channels}, {"block_patches", block}, {"block_columns", columns}};
+    return add_call(b, conv.node, {conv.x, weights},
+                    {.kernel = "winograd",
+                     .sizes = joined({tile.sizes(), g.y.sizes("y"), g.x.sizes("x"), sizes}),
+                     .tiles = ceil_div(patches, block) * whole_blocks(conv.filters, columns),
+                     .scratch_bytes = points * ((block + 1) * conv.channels + block * tile.columns() + 32) * 4});
   };
-  return {products + transforms + fetching, emit};
+  return {products + transforms + fetching, emit, weight_bytes - static_cast<double>(conv.depth * conv.filters * 4)};
 }
 
 }  // namespace

@@ -5,9 +5,9 @@
 #include "backends/common/shape_program.hpp"
 #include "backends/common/storage.hpp"
 #include "backends/wasm/weights.hpp"
+#include "graph/build/indexing.hpp"
 #include "graph/build/tensor_ops.hpp"
 #include "graph/ir/error.hpp"
-#include "graph/passes/indexing.hpp"
 
 namespace netkiln::wasm {
 namespace {

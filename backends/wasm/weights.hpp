@@ -9,8 +9,12 @@ namespace netkiln::wasm {
 
 /// Where the `fixed` values of a graph and its subgraphs lie, in bytes from the start of their region:
 ///
-///     computed at load | weights.bin: id, weights that runs read, weights read only at load | steps at load
-///                                                               ^ kept_bytes: from here on, runs reuse the memory
+///     computed at load ->
+///               | weights.bin: id, weights read only at load, weights that runs read | steps at load
+///                                                                                    ^ kept_bytes: runs reuse the rest
+///
+/// What is computed overwrites the weights that it was made from, once they have been read. Equal values lie in one
+/// place.
 struct WeightLayout {
   std::vector<const Node*> prepare;  ///< The nodes that run at load.
   std::unordered_map<Value, int64_t> offsets;

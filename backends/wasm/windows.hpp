@@ -1,6 +1,8 @@
 #pragma once
 
-#include "backends/wasm/lower.hpp"
+#include <functional>
+
+#include "backends/wasm/tiles.hpp"
 
 // What the choices among convolution kernels are made from.
 
@@ -28,11 +30,14 @@ struct Geometry {
 /// Of a Conv or Pool.
 Geometry geometry_of(const Node& node);
 
+bool is_depthwise(const Node& conv);
+
 /// A Conv that isn't depthwise.
 struct DenseConv {
-  explicit DenseConv(const Node& conv);
+  DenseConv(const Node& conv, bool is_shared);
 
   const Node& node;
+  bool shared;  ///< Whether other nodes read its weights.
   Geometry g;
   Value x;
   int64_t groups, channels, filters, depth;  ///< The last three are of one group.
@@ -47,9 +52,7 @@ struct DenseConv {
 struct Candidate {
   double cycles;
   std::function<Values(Builder&)> emit;
+  double added_bytes = 0;  ///< By which its weights grow in memory.
 };
-
-/// One for each size of patch that suits the convolution.
-std::vector<Candidate> winograd_candidates(const DenseConv& conv);
 
 }  // namespace netkiln::wasm

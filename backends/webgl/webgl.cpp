@@ -30,8 +30,8 @@ constexpr gpu::Language kGlsl{
 /// A fragment computes one quad of four rows, and writes them to four layers.
 void tile(Call& call) {
   if (call.kernel == "product") {
-    call.sizes.insert(call.sizes.end(), {{"BATCHED", gpu::size_named(call, "batches") == 1 ? 0 : 1},
-                                         {"RAGGED", gpu::fills_quads(gpu::size_named(call, "depth")) ? 0 : 1}});
+    call.constants.insert(call.constants.end(), {{"BATCHED", gpu::size_named(call, "batches") == 1 ? 0 : 1},
+                                                 {"RAGGED", gpu::fills_quads(gpu::size_named(call, "depth")) ? 0 : 1}});
   }
   call.sizes.emplace_back("count", ceil_div(gpu::size_named(call, "rows"), 4) * gpu::size_named(call, "pitch"));
 }

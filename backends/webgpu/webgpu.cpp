@@ -45,7 +45,7 @@ constexpr int64_t kSharedQuads = 16384 / gpu::kQuadBytes;
 void tile_product(Call& call) {
   constexpr int64_t kEnoughWorkgroups = 48;
   constexpr int64_t kEnoughOperations = 1 << 27;
-  const bool is_large = typical(size_named(call, "operations")) >= kEnoughOperations;
+  const bool is_large = typical(call.operations) >= kEnoughOperations;
   const Dim rows = size_named(call, "batch_rows");
   const Dim pitch = size_named(call, "group_pitch");
   const Dim parts = size_named(call, "batches") * size_named(call, "groups");
@@ -58,7 +58,8 @@ void tile_product(Call& call) {
   };
   const int64_t wide = pays(1, 2) ? 2 : 1;
   const int64_t tall = pays(2, wide) ? 2 : 1;
-  call.sizes.insert(call.sizes.end(), {{"TALL", tall}, {"WIDE", wide}, {"count", count(tall, wide)}});
+  call.constants.insert(call.constants.end(), {{"TALL", tall}, {"WIDE", wide}});
+  call.sizes.emplace_back("count", count(tall, wide));
 }
 
 void tile(Call& call) {
@@ -72,11 +73,11 @@ Values along_rows(Rewriter& b, const Node& node, Call call) {
   const Shape& shape = node.operands[0]->shape;
   const auto quads = static_cast<uint64_t>(typical(gpu::pitch_of(shape)));
   const auto team = static_cast<int64_t>(std::clamp<uint64_t>(std::bit_floor(quads / 8), 1, kThreads));
-  call.sizes.insert(call.sizes.end(), {{"TEAM", team},
-                                       {"rows", gpu::rows_of(shape)},
-                                       {"columns", shape.back()},
-                                       {"count", ceil_div(gpu::rows_of(shape), kThreads / team)},
-                                       {"operations", operation_count(node)}});
+  call.constants.emplace_back("TEAM", team);
+  call.sizes = {{"rows", gpu::rows_of(shape)},
+                {"columns", shape.back()},
+                {"count", ceil_div(gpu::rows_of(shape), kThreads / team)}};
+  call.operations = operation_count(node);
   return b.add(std::move(call), node.operands, node.formula, {{node.output()->type, node.output()->shape}});
 }
 
@@ -89,19 +90,19 @@ Values recurrent_in_workgroup(Rewriter& b, const Node& node) {
   const size_t states = recurrent.next.size();
   if (states > 2 || is_at_most((gates + states + 1) * pitch, kSharedQuads) != 1) return {};
   const Call call{.kernel = "recurrent",
-                  .sizes = {{"PITCH", pitch},
-                            {"GATES", gates},
-                            {"STATES", states},
-                            {"GATED", recurrent.gated_hidden ? 1 : 0},
-                            {"units", input[3]},
+                  .sizes = {{"units", input[3]},
                             {"inputs", input[2]},
                             {"times", input[0]},
                             {"reverse", recurrent.reverse ? 1 : 0},
-                            {"count", input[1]},
-                            {"operations", operation_count(node)}},
+                            {"count", input[1]}},
+                  .constants = {{"PITCH", pitch.value()},
+                                {"GATES", gates.value()},
+                                {"STATES", states},
+                                {"GATED", recurrent.gated_hidden ? 1 : 0}},
                   .formulas = {{"first_state", recurrent.next.front()},
                                {"last_state", states > 1 ? recurrent.next.back() : Expr(0.0)},
-                               {"gated_hidden", recurrent.gated_hidden ? recurrent.gated_hidden : Expr(0.0)}}};
+                               {"gated_hidden", recurrent.gated_hidden ? recurrent.gated_hidden : Expr(0.0)}},
+                  .operations = operation_count(node)};
   return b.add(call, node.operands, {},
                {{DType::Float32, node.outputs[0]->shape}, {DType::Float32, node.outputs[1]->shape}});
 }
@@ -112,13 +113,13 @@ Values own_kernel(Rewriter& b, const Node& node) {
   if (x->type != DType::Float32) return {};
   if (node.as<Recurrent>() != nullptr) return recurrent_in_workgroup(b, node);
   if (const auto* softmax = node.as<Softmax>(); softmax != nullptr && softmax->axis + 1 == x->rank()) {
-    return along_rows(b, node, {.kernel = "softmax", .sizes = {{"LOGARITHM", softmax->log ? 1 : 0}}});
+    return along_rows(b, node, {.kernel = "softmax", .constants = {{"LOGARITHM", softmax->log ? 1 : 0}}});
   }
   if (const auto* normalize = node.as<Normalize>(); normalize != nullptr && normalize->axis + 1 == x->rank()) {
     return along_rows(b, node,
                       {.kernel = "normalize",
-                       .sizes = {{"CENTRED", normalize->kind == Normalize::Kind::Standard ? 1 : 0},
-                                 {"BY_LENGTH", normalize->kind == Normalize::Kind::Length ? 1 : 0}},
+                       .constants = {{"CENTRED", normalize->kind == Normalize::Kind::Standard ? 1 : 0},
+                                     {"BY_LENGTH", normalize->kind == Normalize::Kind::Length ? 1 : 0}},
                        .formulas = {{"epsilon", normalize->epsilon}}});
   }
   const auto* reduce = node.as<Reduce>();
@@ -128,7 +129,7 @@ Values own_kernel(Rewriter& b, const Node& node) {
   if (length < 64 || length > 65536) return {};
   constexpr std::array kCombines{Op::Add, Op::Mul, Op::Min, Op::Max};
   const auto position = std::ranges::find(kCombines, reduce->combine) - kCombines.begin();
-  return along_rows(b, node, {.kernel = "reduce", .sizes = {{"COMBINE", position}}});
+  return along_rows(b, node, {.kernel = "reduce", .constants = {{"COMBINE", position}}});
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "graph/build/folding.hpp"
+#include "graph/build/stored_weights.hpp"
 #include "graph/build/tensor_ops.hpp"
 #include "graph/eval/evaluate.hpp"
 #include "graph/ir/error.hpp"
@@ -13,14 +14,6 @@
 
 namespace netkiln {
 namespace {
-
-size_t hash_of(const Tensor& tensor) {
-  size_t seed = static_cast<size_t>(tensor.type());
-  for (const int64_t dim : tensor.dims()) seed = hash_combine(seed, dim);
-  const int64_t step = tensor.size() / 64 + 1;  // A sample: every pass hashes all the weights.
-  for (int64_t k = 0; k < tensor.size(); k += step) seed = hash_combine(seed, tensor.get(k).integer);
-  return seed;
-}
 
 size_t hash_of(const Node& node, const std::vector<TensorType>& results) {
   size_t seed = hash_combine(node.primitive.index(), node.formula.hash());
@@ -68,8 +61,10 @@ void Builder::output(std::string name, DType declared_type, Value value) {
 }
 
 Value Builder::constant(const Tensor& tensor) {
-  if (tensor.type() == DType::Float16) return constant(tensor.converted(DType::Float32));
-  const size_t hash = hash_of(tensor);
+  if (tensor.type() == DType::Float16) {
+    return map(to_shape(tensor.dims()), unary(Op::FromHalfBits, element_of(constant(tensor.as_bits(DType::Uint16)))));
+  }
+  const size_t hash = tensor.hash();
   for (auto [entry, end] = constants_.equal_range(hash); entry != end; ++entry) {
     if (entry->second->constant == tensor) return entry->second;
   }
@@ -96,9 +91,27 @@ Value Builder::without_node(const Node& node, const TensorType& result) {
   if (node.as<Map>() != nullptr && node.formula->op == Op::Load && reads_same_position(node.formula, result.shape)) {
     return reshape(node.formula->source, result.shape);
   }
-  if (is_fixed(node, {result})) return nullptr;
+  if (is_fixed(node, {result})) return moved_halves(node, result);
   const std::vector<Expr> elements = symbolic_elements(node, result);
   return elements.empty() ? nullptr : from_elements(result.shape, result.type, elements);
+}
+
+/// Rearranging 16-bit weights rearranges their bits, which can be done now.
+Value Builder::moved_halves(const Node& node, const TensorType& result) {
+  const bool loads = node.as<Map>() != nullptr && node.formula->op == Op::Load && node.inputs.size() == 1;
+  if (!loads && node.as<Reshape>() == nullptr && node.as<Concat>() == nullptr) return nullptr;
+  std::optional<Halves> halves;
+  Values bits;
+  for (const Value input : node.inputs) {
+    const auto part = as_halves(input);
+    if (!part || (halves && halves->widening != part->widening)) return nullptr;
+    halves = part;
+    bits.push_back(part->bits);
+  }
+  const TensorType moved{DType::Uint16, result.shape};
+  halves->bits =
+      loads ? map(result.shape, load(bits[0], node.formula->operands)) : add_one(node.primitive, bits, moved);
+  return halves->widened(*this);
 }
 
 Values Builder::add(Primitive primitive, Values operands, const Expr& formula, const std::vector<TensorType>& results) {

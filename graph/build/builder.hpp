@@ -28,7 +28,7 @@ class Builder {
  public:
   Value input(std::string name, DType declared_type, Shape shape);
   void output(std::string name, DType declared_type, Value value);
-  /// Float16 is widened.
+  /// Float16 becomes a stored weight: see stored_weights.hpp.
   Value constant(const Tensor& tensor);
   Graph finish() &&;
 
@@ -43,7 +43,7 @@ class Builder {
   /// The caller has made sure that the sizes agree.
   Value reshape(Value x, const Shape& shape);
   Value concat(const Values& parts, size_t axis);
-  Value matmul(Value a, Value b);
+  Value matmul(Value a, Value b, const MatMul& matmul = {});
   Value conv(Value x, Value w, const Conv& conv, const Shape& output_spatial);
   Value pool(Value x, const Pool& pool, const Shape& output_spatial);
   Value reduce(Value x, const Reduce& reduce);
@@ -78,6 +78,7 @@ class Builder {
   Values append(Node node, const std::vector<TensorType>& results);
   Value add_one(Primitive primitive, Values operands, const TensorType& result);
   Value without_node(const Node& node, const TensorType& result);
+  Value moved_halves(const Node& node, const TensorType& result);
   std::string labelled(const std::string& message) const;
 
   Graph graph_;

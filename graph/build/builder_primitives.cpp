@@ -61,7 +61,7 @@ Value Builder::concat(const Values& parts, size_t axis) {
   return add_one(Concat{axis}, filled, {parts[0]->type, shape});
 }
 
-Value Builder::matmul(Value a, Value b) {
+Value Builder::matmul(Value a, Value b, const MatMul& matmul) {
   require_same_type(a, b);
   require(a->type != DType::Bool, "cannot multiply bool matrices");
   invariant(a->rank() >= 2 && (b->rank() == 2 || b->rank() == a->rank()), "MatMul's ranks don't match");
@@ -72,7 +72,7 @@ Value Builder::matmul(Value a, Value b) {
   for (size_t k = 0; k < depth; ++k) left[k] = right[k] = unify(left[k], right[k], "the batch sizes");
   Shape shape = left;
   shape.back() = right.back();
-  return add_one(MatMul{}, {reshape(a, left), reshape(b, right)}, {product_type(a->type), shape});
+  return add_one(matmul, {reshape(a, left), reshape(b, right)}, {product_type(a->type), shape});
 }
 
 Value Builder::conv(Value x, Value w, const Conv& conv, const Shape& output_spatial) {

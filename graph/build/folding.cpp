@@ -20,7 +20,8 @@ bool has_static_attributes(const Node& node) {
   if (const auto* conv = node.as<Conv>(); conv != nullptr && !is_static(conv->window.pads)) return false;
   if (const auto* pool = node.as<Pool>(); pool != nullptr && !is_static(pool->window.pads)) return false;
   if (const auto* call = node.as<Call>()) {
-    if (!std::ranges::all_of(call->sizes, [](const auto& named) { return named.second.is_constant(); })) return false;
+    const auto is_constant = [](const auto& named) { return named.second.is_constant(); };
+    if (!std::ranges::all_of(call->sizes, is_constant) || !call->tiles.is_constant()) return false;
     if (std::ranges::any_of(call->formulas, [](const auto& named) { return reads_sizes(named.second); })) return false;
   }
   return !reads_sizes(node.formula);
@@ -83,7 +84,11 @@ bool worth_folding(const Node& node) {
     read += input->bytes().value();
   }
   for (const Value output : node.outputs) written += output->bytes().value();
-  return written <= read + read / 4 + 1024;
+  // However few they are, quantised weights must stay so for their product to be done in integers.
+  const bool dequantises = node.as<Map>() != nullptr && node.output()->rank() > 1 && is_float(node.output()->type) &&
+                           node.output()->size().value() > kSymbolicElements &&
+                           std::ranges::any_of(node.inputs, [](Value input) { return bytes_of(input->type) == 1; });
+  return written <= read + read / 4 + (dequantises ? 0 : 1024);
 }
 
 std::vector<Expr> symbolic_elements(const Node& node, const TensorType& result) {

@@ -21,6 +21,7 @@ Graph Rewriter::run(const Graph& graph, const Rule& rule) {
       results = rewriter.copy(node);
     }
     for (size_t k = 0; k < old->outputs.size(); ++k) rewriter.assign(old->outputs[k], results.at(k));
+    Tensor::unload_all();
   }
   for (const Port& port : graph.outputs) rewriter.output(port.name, port.declared_type, rewriter.translate(port.value));
   return std::move(rewriter).finish();

@@ -41,7 +41,7 @@ class Interpreter {
       }
       for (Slot& slot : slots_) slot.current = false;
       const Lanes& values = compute(slots_.size() - 1);
-      for (int lane = 0; lane < count_; ++lane) result.set(first_ + lane, values[lane]);
+      result.set_all(first_, std::span(values).first(count_));
     }
   }
 
@@ -75,14 +75,10 @@ class Interpreter {
 
   void compute_operation(Slot& slot) {
     const size_t arity = slot.operands.size();
-    std::array<const Lanes*, 3> operands{};
-    for (size_t k = 0; k < arity; ++k) operands[k] = &compute(slot.operands[k]);
-    const DType from = slot.node->operands.back()->type;
-    for (int lane = 0; lane < count_; ++lane) {
-      std::array<Scalar, 3> values{};
-      for (size_t k = 0; k < arity; ++k) values[k] = (*operands[k])[lane];
-      slot.lanes[lane] = apply(slot.node->op, from, slot.node->type, std::span(values).first(arity));
-    }
+    std::array<const Scalar*, 3> operands{};
+    for (size_t k = 0; k < arity; ++k) operands[k] = compute(slot.operands[k]).data();
+    apply_to_all(slot.node->op, slot.node->operands.back()->type, slot.node->type, std::span(operands).first(arity),
+                 std::span(slot.lanes).first(count_));
   }
 
   void compute_load(Slot& slot) {
@@ -94,13 +90,15 @@ class Interpreter {
       const int64_t size = tensor.dims()[axis];
       // Lanes that have finished a fold go on with the others, and may stray.
       const bool may_stray = depends_on(slot.node, kCounterBits);
+      bool strays = false;
       for (int lane = 0; lane < count_; ++lane) {
         const int64_t position = std::clamp<int64_t>(index[lane].integer, 0, size - 1);
-        invariant(may_stray || position == index[lane].integer, "a load is out of range");
+        strays |= position != index[lane].integer;
         positions[lane] = positions[lane] * size + position;
       }
+      invariant(may_stray || !strays, "a load is out of range");
     }
-    for (int lane = 0; lane < count_; ++lane) slot.lanes[lane] = tensor.get(positions[lane]);
+    tensor.get_all(std::span(positions).first(count_), slot.lanes);
   }
 
   void compute_fold(Slot& slot) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/build/stored_weights.hpp"
 #include "graph/import/errors.hpp"
 #include "graph/import/limits.hpp"
 #include "graph/import/operators.hpp"
@@ -88,6 +89,7 @@ Value Scope::capture(Value outer) {
   // What is known stays known inside.
   if (outer->constant) return copy = b().constant(*outer->constant);
   if (outer->is_known()) return copy = b().from_elements(outer->shape, outer->type, outer->symbolic);
+  if (const Expr formula = stored_formula(outer)) return copy = stored_weights(b(), outer->shape, formula);
   work_->captured.push_back(outer);
   return copy = b().input("", outer->type, outer->shape);
 }
@@ -144,6 +146,7 @@ Items Scope::lower_here(const SourceGraph& graph, const Items& inputs) {
     const std::string label = labels_nodes_ ? node.label() : fmt::format("{} in its definition", node.op);
     if (labels_nodes_) b().set_origins({label});
     within(label, [&] { lower_node(node); });
+    Tensor::unload_all();
   }
   b().set_origins(outer_origins);
   Items outputs;

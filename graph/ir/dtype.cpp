@@ -68,10 +68,11 @@ Scalar narrow(Scalar value, DType type) {
 Scalar convert(Scalar value, DType from, DType to) {
   if (is_float(from) == is_float(to)) return narrow(value, to);
   if (is_float(to)) {
-    // long double holds every 64-bit integer, so the result is rounded only once.
-    const long double exact = from == DType::Uint64 ? static_cast<long double>(static_cast<uint64_t>(value.integer))
-                                                    : static_cast<long double>(value.integer);
-    return narrow({.real = to == DType::Float32 ? static_cast<float>(exact) : static_cast<double>(exact)}, to);
+    // Straight from the integer, so that the result is rounded only once.
+    const auto rounded = [&](auto integer) -> Scalar {
+      return {.real = to == DType::Float32 ? static_cast<float>(integer) : static_cast<double>(integer)};
+    };
+    return narrow(from == DType::Uint64 ? rounded(static_cast<uint64_t>(value.integer)) : rounded(value.integer), to);
   }
   switch (to) {
     case DType::Bool: return {value.real != 0 ? 1 : 0};
@@ -79,6 +80,14 @@ Scalar convert(Scalar value, DType from, DType to) {
     case DType::Uint64: return {truncate<uint64_t>(value.real)};
     case DType::Uint32: return {truncate<uint32_t>(value.real)};
     default: return narrow({truncate<int32_t>(value.real)}, to);
+  }
+}
+
+void convert_all(std::span<const Scalar> values, DType from, DType to, std::span<Scalar> results) {
+  if (is_float(from) != is_float(to)) {
+    std::ranges::transform(values, results.begin(), [=](Scalar value) { return convert(value, from, to); });
+  } else {
+    std::ranges::transform(values, results.begin(), [=](Scalar value) { return narrow(value, to); });
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string_view>
 
 namespace netkiln {
@@ -45,6 +46,7 @@ union Scalar {
 Scalar narrow(Scalar value, DType type);
 /// ONNX's Cast. A float goes to an integer by truncation, saturating at 32 or 64 bits, and NaN gives 0.
 Scalar convert(Scalar value, DType from, DType to);
+void convert_all(std::span<const Scalar> values, DType from, DType to, std::span<Scalar> results);
 /// Minus and plus infinity for floats.
 Scalar lowest_of(DType type);
 Scalar highest_of(DType type);

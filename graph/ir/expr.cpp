@@ -14,7 +14,6 @@ namespace netkiln {
 namespace {
 
 bool is_constant(const Expr& expr) { return expr->op == Op::Constant; }
-bool is_comparison(Op op) { return op == Op::Equal || op == Op::Less || op == Op::LessEqual; }
 bool holds_sizes(DType type) { return type == DType::Int32 || type == DType::Int64 || type == DType::Bool; }
 
 Expr of_dim(const Dim& dim, DType type) {
@@ -91,13 +90,7 @@ Expr operation(Op op, DType type, std::vector<Expr> operands) {
 }
 
 void check_operand(Op op, DType type) {
-  bool allowed = true;
-  if (op == Op::FromHalfBits) allowed = type == DType::Uint16;
-  if (op >= Op::Floor && op <= Op::IsNan) allowed = is_float(type);
-  if (op >= Op::Neg && op <= Op::Rem) allowed = type != DType::Bool;
-  if (op >= Op::Not && op <= Op::Xor) allowed = !is_float(type);
-  if (op == Op::ShiftLeft || op == Op::ShiftRight) allowed = is_integer(type);
-  require(allowed, "{} is not defined for {}", name_of(op), type);
+  require(traits_of(op).accepts(type), "{} is not defined for {}", name_of(op), type);
 }
 
 /// Identities whose right operand is a constant. They hold for NaN and infinity too.
@@ -239,9 +232,7 @@ Expr binary(Op op, const Expr& a, const Expr& b) {
   if (is_constant(left) && is_constant(right)) return operation(op, result, {left, right});
 
   // Constants go to the right, where passes and kernels look for them.
-  const bool commutes = op == Op::Add || op == Op::Mul || op == Op::Min || op == Op::Max || op == Op::And ||
-                        op == Op::Or || op == Op::Xor || op == Op::Equal;
-  if (commutes && is_constant(left)) std::swap(left, right);
+  if (traits_of(op).commutes && is_constant(left)) std::swap(left, right);
   if (is_constant(right)) {
     if (Expr simpler = without_constant(op, left, right)) return simpler;
   }

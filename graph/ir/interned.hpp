@@ -1,12 +1,14 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <unordered_map>
 
 namespace netkiln {
 
-inline size_t hash_combine(size_t seed, size_t value) {
+inline size_t hash_combine(size_t seed, uint64_t value) {
+  value ^= value >> 32;  // size_t may have 32 bits, and round doubles differ only in their upper half.
   return seed ^ (value + 0x9e3779b97f4a7c15ULL + (seed << 6) + (seed >> 2));
 }
 

@@ -34,6 +34,8 @@ struct Concat {
 /// (a [batch..., M, K], b [batch..., K, N] or [K, N]) to [batch..., M, N]. Epilogue.
 /// Products of int16, which is what quantised values minus their zero point are, give int32.
 struct MatMul {
+  /// Where b is quantised, a back end may round a to 8 bits too, with scales for its rows or for blocks of them.
+  bool may_round = false;
   bool operator==(const MatMul&) const = default;
 };
 
@@ -171,9 +173,19 @@ struct Loop {
 /// A back end's kernel, chosen and given its operands in the layout it wants. Only that back end makes and reads
 /// these, as its last step before planning. Epilogue.
 struct Call {
-  std::string kernel;
-  std::vector<std::pair<std::string, Dim>> sizes;
-  std::vector<std::pair<std::string, Expr>> formulas;
+  using Sizes = std::vector<std::pair<std::string, Dim>>;
+  using Constants = std::vector<std::pair<std::string, int64_t>>;
+  using Formulas = std::vector<std::pair<std::string, Expr>>;
+
+  std::string kernel;   ///< The name of a template, in which the next three have their names too.
+  Sizes sizes;          ///< These may be known only at run time.
+  Constants constants;  ///< A GPU kernel is specialised for these. On wasm, it is for every static size.
+  Formulas formulas;
+
+  Dim operations;             ///< See operation_count().
+  Dim tiles = 1;              ///< On wasm, the pieces of work that threads can share.
+  int64_t scratch_bytes = 0;  ///< On wasm, the arrays that the kernel keeps on its stack.
+
   bool operator==(const Call&) const = default;
 };
 

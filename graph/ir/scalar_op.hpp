@@ -70,11 +70,34 @@ enum class Op : uint8_t {
   Select,
 };
 
-/// In snake case, such as `less_equal`. Kernel libraries name their functions the same.
-std::string_view name_of(Op op);
+/// What passes and back ends may ask of an operation. Nothing follows from its place in the enumeration.
+struct OpTraits {
+  /// The types of its operands.
+  enum class Takes : uint8_t { Anything, Floats, Numbers, Integers, IntegersAndBooleans, HalfBits };
+  enum class Kind : uint8_t {
+    Leaf,        ///< A constant, a size or a variable.
+    Access,      ///< Load and Fold, which read more than their operands' values.
+    Arithmetic,  ///< Also used for addresses.
+    Simple,      ///< Any other that takes a few instructions.
+    Costly,      ///< A polynomial, or a call for each lane.
+  };
 
-/// The meaning of an operation from Cast onward. `from` is the type of the last operand, and `to` of the result.
+  std::string_view name;  ///< In snake case, such as `less_equal`. Kernel libraries name their functions the same.
+  Kind kind;
+  Takes takes = Takes::Anything;
+  bool commutes = false;
+
+  bool is_computed() const { return kind != Kind::Leaf && kind != Kind::Access; }
+  bool accepts(DType type) const;
+};
+const OpTraits& traits_of(Op op);
+inline std::string_view name_of(Op op) { return traits_of(op).name; }
+inline bool is_comparison(Op op) { return op == Op::Equal || op == Op::Less || op == Op::LessEqual; }
+
+/// The meaning of an operation that is computed. `from` is the type of the last operand, and `to` of the result.
 Scalar apply(Op op, DType from, DType to, std::span<const Scalar> operands);
+/// The same for many elements. Each operand points to as many as there are results.
+void apply_to_all(Op op, DType from, DType to, std::span<const Scalar* const> operands, std::span<Scalar> results);
 
 /// What a Fold or Reduce with Add, Mul, Min or Max gives for no elements.
 Scalar identity_of(Op op, DType type);

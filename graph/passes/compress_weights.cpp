@@ -1,9 +1,12 @@
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "graph/build/rewriter.hpp"
+#include "graph/build/stored_weights.hpp"
 #include "graph/build/tensor_ops.hpp"
 #include "graph/passes/passes.hpp"
+#include "graph/passes/quantised.hpp"
 
 namespace netkiln {
 namespace {
@@ -17,9 +20,8 @@ bool is_candidate(Value x) {
   return x->constant && x->type == DType::Float32 && x->constant->size() >= kFewestElements;
 }
 
-bool is_exact_in_half(Value x) {
-  const auto survives = [](float value) { return from_half_bits(to_half_bits(value)) == value; };
-  return std::ranges::all_of(x->constant->data<float>(), survives);
+bool is_finite(Value x) {
+  return std::ranges::all_of(x->constant->data<float>(), [](float value) { return std::isfinite(value); });
 }
 
 bool suits_half(Value x) {
@@ -42,18 +44,59 @@ Value as_int8(Builder& b, Value x, size_t axis) {
   const int64_t channels = x->shape[axis].value();
   const int64_t stride = product(x->shape, axis + 1).value();
   if (std::ssize(values) / channels < kFewestPerChannel) return x;
-  if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) return x;
 
   const Tensor scales(DType::Float32, {channels});
-  const auto scale_of = [&](int64_t k) -> float& { return scales.data<float>()[k / stride % channels]; };
-  for (int64_t k = 0; k < std::ssize(values); ++k) scale_of(k) = std::max(scale_of(k), std::abs(values[k]) / 127);
   const Tensor steps(DType::Int8, x->constant->dims());
-  for (int64_t k = 0; k < steps.size(); ++k) {
-    const float step = scale_of(k) == 0 ? 0 : std::round(values[k] / scale_of(k));
-    steps.data<int8_t>()[k] = static_cast<int8_t>(std::clamp(step, -127.0F, 127.0F));
-  }
+  const auto each_weight = [&](const auto& visit) {
+    for (int64_t k = 0; k < std::ssize(values);) {
+      for (float& scale : scales.data<float>()) {
+        for (const int64_t end = k + stride; k < end; ++k) visit(k, scale);
+      }
+    }
+  };
+  each_weight([&](int64_t k, float& scale) { scale = std::max(scale, std::abs(values[k]) / 127); });
+  const auto levels = steps.data<int8_t>();
+  each_weight([&](int64_t k, float scale) {
+    levels[k] = static_cast<int8_t>(scale == 0 ? 0 : std::clamp(std::round(values[k] / scale), -127.0F, 127.0F));
+  });
   return b.map(x->shape,
                cast(element_of(b.constant(steps)), DType::Float32) * load(b.constant(scales), {coordinate(axis)}));
+}
+
+constexpr int64_t kBlock = 32;
+using Block = std::array<float, kBlock>;
+
+/// Rounds the weights to levels from -8 to 7, and returns their scale. The largest gets -8, since that side has one
+/// more. Scales that are fitted for the least squared error shrink it, and give a language model 4% more perplexity.
+float round_block(Block& weights) {
+  const float scale = std::ranges::max(weights, {}, [](float weight) { return std::abs(weight); }) / -8;
+  for (float& weight : weights) weight = scale == 0 ? 0 : std::clamp(std::round(weight / scale), -8.0F, 7.0F);
+  return scale;
+}
+
+/// A matrix with one scale for each block of a channel's weights. `axis` is that of the channels.
+Value as_int4(Builder& b, Value x, size_t axis) {
+  const auto values = x->constant->data<float>();
+  const int64_t channels = x->shape[axis].value();
+  const int64_t depth = x->shape[1 - axis].value();
+  const int64_t blocks = (depth + kBlock - 1) / kBlock;
+  const Tensor bytes(DType::Uint8, {channels, blocks * kBlock / 2});
+  const Tensor scales(DType::Float32, {channels, blocks});
+  for (int64_t block = 0; block < blocks; ++block) {
+    for (int64_t channel = 0; channel < channels; ++channel) {
+      Block weights{};
+      for (int64_t k = block * kBlock; k < std::min(depth, (block + 1) * kBlock); ++k) {
+        weights[k % kBlock] = values[axis == 0 ? channel * depth + k : k * channels + channel];
+      }
+      scales.data<float>()[channel * blocks + block] = round_block(weights);
+      const auto pairs = bytes.data<uint8_t>().subspan((channel * blocks + block) * kBlock / 2);
+      for (int64_t k = 0; k < kBlock; k += 2)
+        pairs[k / 2] = static_cast<uint8_t>(weights[k] + 8 + 16 * (weights[k + 1] + 8));
+    }
+  }
+  const Expr level = unpacked(b.constant(bytes), coordinate(axis), coordinate(1 - axis), 4) - 8;
+  return b.map(x->shape, cast(level, DType::Float32) *
+                             load(b.constant(scales), {coordinate(axis), coordinate(1 - axis) / kBlock}));
 }
 
 /// The axis of a weight tensor's channels. Anything that isn't clearly weights is left alone.
@@ -64,39 +107,44 @@ std::optional<size_t> channel_axis(const Node& node, Value x) {
   if ((node.as<MatMul>() != nullptr || node.as<Recurrent>() != nullptr) && is_weights) return x->rank() - 1;
   if (node.as<MatMul>() != nullptr && node.operands[0] == x) return x->rank() - 2;
   for (const Expr& element : loads_of(node.formula)) {
-    const bool is_lookup = element->source == x && x->rank() == 2 && depends_on(element->operands[0], kLoadBit);
-    if (is_lookup) return 0;
+    if (element->source != x || x->rank() != 2) continue;
+    for (const size_t axis : {0, 1}) {
+      if (depends_on(element->operands[axis], kLoadBit)) return axis;  // A lookup.
+    }
   }
   return std::nullopt;
 }
 
-Values compress(Rewriter& b, const Node& node, WeightFormat format) {
-  if (std::ranges::none_of(node.inputs, is_candidate) || node.outputs.empty()) return {};
-  const auto compressed = [&](Value x) {
-    if (!is_candidate(x)) return x;
-    if (format == WeightFormat::Float16WhereExact) return is_exact_in_half(x) ? as_half(b, x) : x;
-    if (format == WeightFormat::Float16) {
-      // What a Map reads beside an activation may be coordinates or sampling weights, which need their precision.
-      return (channel_axis(node, x) || node.as<Conv>() != nullptr) && suits_half(x) ? as_half(b, x) : x;
-    }
-    const auto axis = channel_axis(node, x);
-    return axis ? as_int8(b, x, *axis) : x;
-  };
-  Node changed = node;
-  std::ranges::transform(node.operands, changed.operands.begin(), compressed);
-  if (node.formula) {
-    changed.formula = rewrite(node.formula, [&](const Expr& part) {
-      return part->op == Op::Load ? load(compressed(part->source), part->operands) : part;
-    });
+Value compressed(Builder& b, const Node& node, Value x, WeightFormat format) {
+  if (!is_candidate(x)) return x;
+  const auto axis = channel_axis(node, x);
+  if (format == WeightFormat::Float16) {
+    // What a Map reads beside an activation may be coordinates or sampling weights, which need their precision.
+    return (axis || node.as<Conv>() != nullptr) && suits_half(x) ? as_half(b, x) : x;
   }
-  return b.copy(changed);
+  if (!axis || !is_finite(x)) return x;
+  // Convolutions and recurrent layers lose too much in 4 bits.
+  const bool in_blocks = format == WeightFormat::Int4 && x->rank() == 2 && x->shape[1 - *axis].value() >= kBlock;
+  return in_blocks ? as_int4(b, x, *axis) : as_int8(b, x, *axis);
 }
 
 }  // namespace
 
-Graph compress_weights(const Graph& graph, WeightFormat format) {
-  return Rewriter::run(graph, [&](Rewriter& b, const Node& node) {
-    return format == WeightFormat::Float32 ? Values{} : compress(b, node, format);
+Graph compress_weights(const Graph& graph, const Compression& compression) {
+  return Rewriter::run(graph, [&](Rewriter& b, Node node) -> Values {
+    const WeightFormat format = compression.weights;
+    if (format == WeightFormat::AsStored || format == WeightFormat::Float32 || node.outputs.empty()) return {};
+    const Node original = node;
+    for (Value& operand : node.operands) operand = compressed(b, original, operand, format);
+    if (node.formula) {
+      node.formula = rewrite(node.formula, [&](const Expr& part) {
+        return part->op == Op::Load ? load(compressed(b, original, part->source, format), part->operands) : part;
+      });
+    }
+    if (auto* matmul = std::get_if<MatMul>(&node.primitive); matmul != nullptr && compression.rounds_activations) {
+      matmul->may_round = node.operands[1]->type == DType::Float32 && as_quantised(node.operands[1]);
+    }
+    return b.copy(node);
   });
 }
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 
+#include "graph/build/indexing.hpp"
 #include "graph/build/rewriter.hpp"
-#include "graph/passes/indexing.hpp"
 #include "graph/passes/passes.hpp"
 
 namespace netkiln {

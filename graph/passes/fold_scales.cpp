@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "graph/build/indexing.hpp"
 #include "graph/build/rewriter.hpp"
-#include "graph/passes/indexing.hpp"
 #include "graph/passes/passes.hpp"
 
 namespace netkiln {

@@ -1,7 +1,7 @@
 #include <algorithm>
 
+#include "graph/build/indexing.hpp"
 #include "graph/build/rewriter.hpp"
-#include "graph/passes/indexing.hpp"
 #include "graph/passes/passes.hpp"
 
 namespace netkiln {
@@ -10,17 +10,6 @@ namespace {
 /// These bound the size of a kernel, and the bindings that it needs on a GPU.
 constexpr size_t kMostNodes = 128;
 constexpr size_t kMostSources = 6;
-
-/// The same element, read from before a Reshape, unless finding it would take a division.
-Expr before_reshape(const Expr& element, Value original) {
-  const Shape& shape = element->source->shape;
-  Index index = coordinates(Shape(original->rank(), 1));
-  for (const AxisGroup& group : reshape_groups(original->shape, shape)) {
-    if (group.from.size() != 1) return {};
-    index[group.from[0]] = flat_position(at_axes(element->operands, group.to), at_axes(shape, group.to));
-  }
-  return load(original, index);
-}
 
 /// Whether each element of the source is read about once at most.
 bool reads_once(const Expr& element, const Shape& shape) {

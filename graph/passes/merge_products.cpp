@@ -1,24 +1,24 @@
 #include <algorithm>
 
+#include "graph/build/indexing.hpp"
 #include "graph/build/rewriter.hpp"
-#include "graph/passes/indexing.hpp"
+#include "graph/build/stored_weights.hpp"
 #include "graph/passes/passes.hpp"
 
 namespace netkiln {
 namespace {
 
-/// The bias, if the node is a MatMul by a constant matrix that adds at most that.
-std::optional<Tensor> bias_of(const Node& node) {
-  if (node.as<MatMul>() == nullptr) return std::nullopt;
+/// The bias as a stored formula, if the node is a MatMul by plain float weights that adds at most that.
+Expr bias_of(const Node& node) {
+  if (node.as<MatMul>() == nullptr) return {};
   const Value weights = node.operands[1];
-  if (!weights->constant || weights->rank() != 2 || !is_float(weights->type)) return std::nullopt;
-  const Ints dims{weights->shape[1].value()};
-  if (!node.formula) return Tensor(weights->type, dims);
+  if ((!weights->constant && !as_halves(weights)) || weights->rank() != 2 || !is_float(weights->type)) return {};
+  if (!node.formula) return typed(0, weights->type);
   const Exprs& terms = node.formula->operands;
   const bool adds_bias = node.formula->op == Op::Add && terms[0]->op == Op::Argument && terms[1]->op == Op::Load &&
-                         terms[1]->source->constant &&
                          epilogue_access(terms[1], node.output()->shape) == Access::PerColumn;
-  return adds_bias ? std::optional(terms[1]->source->constant->reshaped(dims)) : std::nullopt;
+  const Expr bias = adds_bias ? stored_formula(terms[1]->source) : Expr();
+  return bias ? at_index(bias, Index(terms[1]->source->rank(), coordinate(0))) : bias;
 }
 
 /// A Map, such as the transpose into heads, reads a slice for free. Any other reader would need it copied out.
@@ -35,7 +35,10 @@ Values merge(Rewriter& b, const Node& node) {
   std::vector<const Node*> siblings = b.old_uses().readers(old->operands[0]);
   if (siblings.size() > kMostReaders) return {};
   std::erase_if(siblings, [&](const Node* sibling) {
+    // Weights that another node reads would then be stored twice.
     return !bias_of(*sibling) || sibling->operands[0] != old->operands[0] ||
+           b.old_uses().only_reader(sibling->operands[1]) == nullptr ||
+           sibling->operands[1]->constant.has_value() != old->operands[1]->constant.has_value() ||
            !is_read_by_a_map(sibling->output(), b.old_uses());
   });
   if (siblings.size() < 2 || std::ranges::count(siblings, old) == 0) return {};
@@ -48,8 +51,9 @@ Values merge(Rewriter& b, const Node& node) {
   for (const Node* sibling : siblings) {
     if (sibling == old) start = columns;
     columns += sibling->output()->shape.back();
-    weights.push_back(b.constant(sibling->operands[1]->constant.value()));
-    biases.push_back(b.constant(bias_of(*sibling).value()));
+    const Value matrix = sibling->operands[1];
+    weights.push_back(stored_weights(b, matrix->shape, stored_formula(matrix)));
+    biases.push_back(stored_weights(b, {matrix->shape[1]}, bias_of(*sibling)));
     b.absorb(*sibling);
   }
   const DType type = node.output()->type;

@@ -1,24 +1,51 @@
 #include "graph/passes/passes.hpp"
 
 namespace netkiln {
+namespace {
 
-Graph optimize(Graph graph, WeightFormat weights) {
+/// The nodes that do work.
+size_t step_count(const Graph& graph) {
+  size_t count = 0;
+  for (const auto& node : graph.nodes) {
+    if (node->as<Reshape>() == nullptr) ++count;
+    for (const Graph* subgraph : subgraphs_of(*node)) count += step_count(*subgraph);
+  }
+  return count;
+}
+
+}  // namespace
+
+Graph until_stable(Graph graph, const std::function<Graph(const Graph&)>& pass) {
+  for (size_t before = SIZE_MAX; step_count(graph) < before;) {
+    before = step_count(graph);
+    graph = pass(graph);
+  }
+  return graph;
+}
+
+Graph fuse_elementwise(Graph graph) {
+  // A value with two readers, like x in x * sigmoid(x), has one once they are fused.
+  return until_stable(std::move(graph),
+                      [](const Graph& g) { return fuse_maps(fuse_epilogues(g), MapFusion::SamePosition); });
+}
+
+Graph fuse_all_maps(Graph graph) {
+  return until_stable(std::move(graph), [](const Graph& g) { return fuse_maps(g, MapFusion::Any); });
+}
+
+Graph optimize(Graph graph, const Compression& compression) {
+  if (compression.weights != WeightFormat::AsStored && compression.weights != WeightFormat::Float16) {
+    graph = widen_weights(graph);
+  }
   graph = recognize_normalization(graph);
   graph = sink_transposes(graph);
   graph = fold_padding(graph);
-  // A value with two readers, like x in x * sigmoid(x), has one once they are fused. Three rounds cover GELU.
-  for (int round = 0; round < 3; ++round) {
-    graph = fuse_epilogues(graph);
-    graph = fuse_maps(graph, MapFusion::SamePosition);
-  }
-  graph = fuse_epilogues(graph);
-  // Before scales are folded in, after which no weight is a float16 any more. They are then folded in at load.
-  if (weights == WeightFormat::Float16WhereExact) graph = compress_weights(graph, weights);
+  graph = share_tables(graph);
+  graph = fuse_elementwise(std::move(graph));
   graph = fold_scales(graph);
   graph = merge_products(graph);
-  graph = fuse_maps(graph, MapFusion::Any);
-  graph = fuse_maps(graph, MapFusion::Any);
-  graph = compress_weights(graph, weights);
+  graph = fuse_all_maps(std::move(graph));
+  graph = compress_weights(graph, compression);
   verify(graph);
   return graph;
 }

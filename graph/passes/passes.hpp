@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "graph/ir/graph.hpp"
 
 // The passes, one to a file. Each keeps the graph's results. The Builder that they rebuild it with folds constants,
@@ -7,15 +9,25 @@
 
 namespace netkiln {
 
-enum class WeightFormat : uint8_t {
-  Float32,
-  Float16,
-  Int8,
-  Float16WhereExact,  ///< For a model whose file has float16 weights. Those that it keeps in float32 stay so.
+enum class WeightFormat : uint8_t { AsStored, Float32, Float16, Int8, Int4 };
+
+/// What --weights and --activations ask for.
+struct Compression {
+  WeightFormat weights = WeightFormat::AsStored;
+  bool rounds_activations = false;
 };
 
-/// Runs all passes, in order. Back ends start from its result.
-Graph optimize(Graph graph, WeightFormat weights = WeightFormat::Float32);
+/// Runs the passes that all back ends want, in order. Back ends start from its result.
+Graph optimize(Graph graph, const Compression& compression = {});
+
+/// Repeats a pass for as long as it leaves fewer nodes.
+Graph until_stable(Graph graph, const std::function<Graph(const Graph&)>& pass);
+/// So repeated: fuse_epilogues with fuse_maps of elementwise chains, and fuse_maps of any kind.
+Graph fuse_elementwise(Graph graph);
+Graph fuse_all_maps(Graph graph);
+
+/// Makes float32 constants of float16 and bfloat16 weights, which are to be stored in another way.
+Graph widen_weights(const Graph& graph);
 
 /// d = x - mean(x); d / sqrt(mean(d * d) + epsilon)  becomes  Normalize(x), and likewise without the first step.
 Graph recognize_normalization(const Graph& graph);
@@ -48,8 +60,18 @@ Graph fold_scales(const Graph& graph);
 /// x * Q, x * K and x * V  become slices of one product  x * [Q K V].
 Graph merge_products(const Graph& graph);
 
-/// Replaces large float32 constants by smaller ones, and a Map that expands them at load. Rounding them changes
-/// results.
-Graph compress_weights(const Graph& graph, WeightFormat format);
+/// Lets a lookup read the matrix of a product, if that is its table transposed. Exporters store tied weights twice.
+///
+///     table[id, j] and MatMul(x, W), where W[j, i] = table[i, j]   becomes   W[j, id] and MatMul(x, W)
+Graph share_tables(const Graph& graph);
+
+/// Replaces large float32 constants by stored weights, and lets products round their inputs. Both change results.
+Graph compress_weights(const Graph& graph, const Compression& compression);
+
+/// For a back end with integer kernels. Keeps quantised tensors in 8 bits, and widens them where they are read.
+///
+///     Conv, epilogue dequantise(quantise(y)) -> Conv by dequantised weights   becomes
+///     Conv, epilogue quantise(y) -> Map(int16(q) - zero point) -> Conv by int16 levels, epilogue float(sum) * scales
+Graph keep_bytes(const Graph& graph);
 
 }  // namespace netkiln

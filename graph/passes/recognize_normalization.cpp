@@ -1,5 +1,5 @@
+#include "graph/build/indexing.hpp"
 #include "graph/build/rewriter.hpp"
-#include "graph/passes/indexing.hpp"
 #include "graph/passes/passes.hpp"
 
 namespace netkiln {

@@ -5,8 +5,8 @@
 #include <bit>
 #include <numeric>
 
+#include "graph/build/indexing.hpp"
 #include "graph/build/rewriter.hpp"
-#include "graph/passes/indexing.hpp"
 #include "graph/passes/passes.hpp"
 
 namespace netkiln {

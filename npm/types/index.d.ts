@@ -35,7 +35,9 @@ export interface ConvertOptions extends InspectOptions {
   /** Also builds the multi-threaded wasm module. */
   threads?: boolean;
   /** How float weights are stored. Default: as in the model. */
-  weights?: 'f32' | 'f16' | 'int8';
+  weights?: 'f32' | 'f16' | 'int8' | 'int4';
+  /** With `weights: 'int8'` or `'int4'`: products also round their inputs to 8 bits. */
+  activations?: 'int8';
   /** Puts the wasm modules and weights inside index.js. */
   inline?: boolean;
   /** Runs the result, and compares it with the reference evaluator or, in Node, with the test data in a folder. */

@@ -51,7 +51,8 @@ void require_each_pass_keeps(const Graph& graph, const Tensors& feeds, const Ten
   check("sink_transposes", sink_transposes(graph));
   check("fold_padding", fold_padding(graph));
   check("fuse_maps", fuse_maps(graph, MapFusion::Any));
-  check("compress_weights", compress_weights(graph, WeightFormat::Float16WhereExact));
+  check("widen_weights", widen_weights(graph));
+  check("share_tables", share_tables(graph));
   // The last two find little to do without epilogues.
   const Graph fused = fuse_epilogues(graph);
   check("fuse_epilogues", fused);

@@ -105,7 +105,7 @@ std::optional<Exact> parsed_real(const std::string& text) {
   errno = 0;
   const double number = std::strtod(text.c_str(), &end);
   if (end != text.data() + text.size() || (errno == ERANGE && (number == 0 || std::isinf(number)))) return {};
-  return number;
+  return std::isnan(number) ? NAN : number;
 }
 
 std::optional<Exact> exact_number(const Json& json) {

@@ -88,6 +88,7 @@ struct Writer {
       const Path file = path.parent_path() / name;
       if (!disk.status(file).is_taken()) {
         std::ostringstream bytes;
+        bytes.exceptions(std::ios::badbit);  // It would otherwise keep quiet about running out of memory.
         write_npy(bytes, tensor);
         files[name] = std::move(bytes).str();
         return name;

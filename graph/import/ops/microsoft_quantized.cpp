@@ -1,6 +1,7 @@
 // The operators that ONNX Runtime's quantiser writes. Those that aren't products dequantise, compute in float32 and
 // quantise again, which passes fuse into one kernel.
 
+#include "graph/build/stored_weights.hpp"
 #include "graph/import/operators.hpp"
 #include "graph/import/ops/activations.hpp"
 #include "graph/import/ops/common.hpp"
@@ -99,13 +100,6 @@ Values dynamic_quantize_lstm(Context& c) {
   return lstm_with(c, weights(1, 8), weights(2, 10));
 }
 
-/// Element `position` of a row of bytes that hold values of `bits` bits each, the lowest first.
-Expr unpacked(Value bytes, const Expr& row, const Expr& position, int64_t bits) {
-  const Expr byte = cast(load(bytes, {row, position / (8 / bits)}), DType::Int32);
-  return binary(Op::ShiftRight, byte, position % (8 / bits) * bits) & ((1 << bits) - 1);
-}
-
-/// The weights stay packed in the download, and are expanded at load.
 Value matmul_n_bits(Context& c) {
   Builder& b = c.b;
   const int64_t bits = c.integer("bits");
@@ -128,8 +122,13 @@ Value matmul_n_bits(Context& c) {
     zero_point =
         is_float(c.input(3)->type) ? per_block(3) : unpacked(packed(3, blocks), in_blocks[0], in_blocks[1], bits);
   const Expr level = unpacked(packed(1, blocks * block), coordinate(1), coordinate(0), bits);
-  const Value w = b.map({depth, columns}, (cast(level, scale->type) - cast(zero_point, scale->type)) * scale);
-  return add_bias(b, broadcast_matmul(b, c.input_of_rank_at_least(0, 1), w), c.optional_input(5));
+  const Value w = b.map({depth, columns}, is_float(zero_point->type) ? (cast(level, scale->type) - zero_point) * scale
+                                                                     : dequantize(level, scale, zero_point));
+  const Value x = c.input_of_rank_at_least(0, 1);
+  // Level 4 allows 8-bit activations. A small product would gain no time by them.
+  const MatMul matmul{.may_round = c.integer("accuracy_level", 0) == 4 && is_large_weight(w)};
+  const Value y = b.matmul(x->rank() == 1 ? unsqueeze(b, x, 0) : x, w, matmul);
+  return add_bias(b, b.reshape(y, with_element(x->shape, x->rank() - 1, columns)), c.optional_input(5));
 }
 
 }  // namespace

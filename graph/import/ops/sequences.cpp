@@ -88,8 +88,8 @@ Items sequence_erase(Context& c) {
 Items sequence_map(Context& c) {
   const SourceGraph& body = c.graph("body");
   const size_t length = sequence_input(c).size();
-  require(c.scope().may_unroll(static_cast<int64_t>(length * (body.nodes.size() + 1))), "a sequence of {} is too long",
-          length);
+  require(c.scope().may_unroll(static_cast<int64_t>(length) * (std::ssize(body.nodes) + 1)),
+          "a sequence of {} is too long", length);
   std::vector<Values> outputs(body.outputs.size());
   Items results(outputs.size());
   for (size_t n = 0; n < length; ++n) {

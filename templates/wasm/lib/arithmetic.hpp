@@ -92,6 +92,10 @@ NK_INLINE vec<T> shift_right(vec<T> x, vec<T> count) {
   });
 }
 
+/// By the same count in all lanes, which is one instruction.
+NK_INLINE ints shift_left(ints x, int count) { return static_cast<unsigned>(count) < 32 ? x << count : ints{}; }
+NK_INLINE ints shift_right(ints x, int count) { return x >> (static_cast<unsigned>(count) < 32 ? count : 31); }
+
 template <class T>
 NK_INLINE vec<T> min(vec<T> x, vec<T> y) {
   if constexpr (kIsFloat<T>) {

@@ -8,9 +8,11 @@
 
 namespace nk {
 
-/// Writes up to 16 bytes past the window. `image` points at the group's first channel.
+/// Writes up to 16 bytes past the window. `image` points at the group's first channel. Each byte of the padding is
+/// `filler`.
 template <class T, class Z, class Y, class X>
-NK_SEPARATE void gather_window(T* to, const T* image, int pixel, Z z, Y y, X x, auto channels, auto group_channels) {
+NK_SEPARATE void gather_window(T* to, const T* image, int pixel, Z z, Y y, X x, auto channels, auto group_channels,
+                               auto filler) {
   const int left = x.start(take(pixel, x.out));
   const int top = y.start(take(pixel, y.out));
   const int front = z.start(take(pixel, z.out));
@@ -28,7 +30,7 @@ NK_SEPARATE void gather_window(T* to, const T* image, int pixel, Z z, Y y, X x, 
       if (inside && x.holds(left + tap * X::kDilation)) {
         copy_roughly(to + tap * group_channels, from + tap * X::kDilation * channels, group_channels);
       } else {
-        clear_roughly(to + tap * group_channels, group_channels);
+        clear_roughly(to + tap * group_channels, group_channels, filler);
       }
     }
   }
@@ -50,7 +52,7 @@ NK_INLINE void conv_gather(const T* image, const T* weights, const auto& out, au
     const int filter = take(group, ceil_div(filters, block_columns)) * block_columns;
     for (int r = 0; r < Tile::kRows; ++r) {
       gather_window(windows + r * kDepth, image + group * kGroupChannels, min(row + r, pixels - 1), z, y, x, channels,
-                    kGroupChannels);
+                    kGroupChannels, Fixed<0>{});
     }
     const int panel = group * ceil_div(filters, Tile::kColumns) + filter / Tile::kColumns;
     multiply_strip<Tile>(windows, kDepth, panels.after(panel * panels.panel), kDepth, out, row, 0,

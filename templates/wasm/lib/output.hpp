@@ -29,13 +29,26 @@ struct Output {
     put(results, row, column, lanes_below(columns, column));
   }
 
+  /// Sixteen results, which narrow to one vector.
+  NK_INLINE void put_bytes(const auto* results, int row, int column) const {
+    const auto part = [&](int k) {
+      return __builtin_convertvector(bits_as<vec<uint8_t>>(finish(results[k], row, column + 4 * k)), ints);
+    };
+    wasm_v128_store(at(row, column), wasm_u8x16_narrow_i16x8(wasm_i16x8_narrow_i32x4(part(0), part(1)),
+                                                             wasm_i16x8_narrow_i32x4(part(2), part(3))));
+  }
+
   /// Rows `first` to `last` of a block of results that are `stride` vectors apart, up to column `end`.
   template <class Sum>
   NK_SEPARATE void put_block(const vec<Sum>* results, int stride, int row, int first, int last, int column,
                              int end) const {
     const Output self = *this;  // A copy, which the stores can't be changing.
     for (int r = first; r < last; ++r) {
-      for (int k = 0; column + 4 * k < end; ++k)
+      int k = 0;
+      if constexpr (sizeof(T) == 1) {
+        for (; column + 4 * k + 16 <= end; k += 4) self.put_bytes(results + r * stride + k, row + r, column + 4 * k);
+      }
+      for (; column + 4 * k < end; ++k)
         self.put(results[r * stride + k], row + r, column + 4 * k, end - column - 4 * k);
     }
   }

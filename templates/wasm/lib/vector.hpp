@@ -187,8 +187,8 @@ NK_INLINE void copy_roughly(T* to, const T* from, int count) {
   for (int k = 0; k < count; k += 16 / sizeof(T)) wasm_v128_store(to + k, wasm_v128_load(from + k));
 }
 template <class T>
-NK_INLINE void clear_roughly(T* to, int count) {
-  for (int k = 0; k < count; k += 16 / sizeof(T)) wasm_v128_store(to + k, v128_t{});
+NK_INLINE void clear_roughly(T* to, int count, int byte = 0) {
+  for (int k = 0; k < count; k += 16 / sizeof(T)) wasm_v128_store(to + k, wasm_u8x16_splat(byte));
 }
 
 }  // namespace nk

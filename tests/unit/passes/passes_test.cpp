@@ -167,7 +167,7 @@ TEST(CompressWeights, ShrinksLargeMatricesAndNothingElse) {
   Sketch b;
   const Graph graph = b.with_outputs({b.both(Op::Add, b.times_weights(b.feed({2, 64}), 32), b.weights({32}))});
   const auto stored_bytes = [&](WeightFormat format, double tolerance_of_max) {
-    const Graph compressed = compress_weights(graph, format);
+    const Graph compressed = compress_weights(graph, {format});
     expect_same_results(graph, compressed, tolerance_of_max);
     Dim bytes = 0;
     for (const auto& value : compressed.values) bytes += value->constant ? value->bytes() : 0;
@@ -183,7 +183,7 @@ TEST(CompressWeights, KeepsAMixedPrecisionModelAsItIs) {
   const Value x = b.feed({2, 64});
   const Value half = b.constant(b.weights({64, 32})->constant->converted(DType::Float16));
   const Value scaled = b.both(Op::Mul, b.matmul(x, half), b.weights({32}));
-  const Graph graph = optimize(b.with_outputs({scaled, b.times_weights(x, 48)}), WeightFormat::Float16WhereExact);
+  const Graph graph = optimize(b.with_outputs({scaled, b.times_weights(x, 48)}));
   std::vector<std::pair<DType, Dim>> matrices;
   for (const auto& value : graph.values) {
     if (value->constant && value->rank() == 2) matrices.emplace_back(value->type, value->shape[1]);

@@ -1,4 +1,4 @@
-#include "graph/passes/indexing.hpp"
+#include "graph/build/indexing.hpp"
 
 #include "graph/ir/limits.hpp"
 
@@ -46,6 +46,16 @@ std::vector<AxisGroup> reshape_groups(const Shape& from, const Shape& to) {
     rest = {sublist(rest.from, group.from.size()), sublist(rest.to, group.to.size())};
   }
   return groups;
+}
+
+Expr before_reshape(const Expr& element, Value original) {
+  const Shape& shape = element->source->shape;
+  Index index = coordinates(Shape(original->rank(), 1));
+  for (const AxisGroup& group : reshape_groups(original->shape, shape)) {
+    if (group.from.size() != 1) return {};
+    index[group.from[0]] = flat_position(at_axes(element->operands, group.to), at_axes(shape, group.to));
+  }
+  return load(original, index);
 }
 
 }  // namespace netkiln

@@ -20,6 +20,9 @@ struct AxisGroup {
 /// Splits a reshape into the smallest such groups, in order.
 std::vector<AxisGroup> reshape_groups(const Shape& from, const Shape& to);
 
+/// The same element, read from `original`, which its source is a Reshape of. Null if finding it would take a division.
+Expr before_reshape(const Expr& element, Value original);
+
 template <class T>
 std::vector<T> at_axes(const std::vector<T>& list, const Axes& axes) {
   std::vector<T> picked;

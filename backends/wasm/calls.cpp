@@ -1,0 +1,22 @@
+#include "backends/wasm/calls.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "backends/common/operation_count.hpp"
+
+namespace netkiln::wasm {
+
+Values add_call(Builder& b, const Node& node, const Values& operands, Call call) {
+  std::vector<TensorType> results;
+  for (const Value output : node.outputs) results.push_back({output->type, output->shape});
+  call.operations += operation_count(node);
+  return b.add(std::move(call), operands, node.formula, results);
+}
+
+int combine_code(std::optional<Op> combine) {
+  static constexpr std::array kOrder{Op::Add, Op::Mul, Op::Min, Op::Max};
+  return static_cast<int>(std::ranges::find(kOrder, combine) - kOrder.begin());
+}
+
+}  // namespace netkiln::wasm

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "graph/build/rewriter.hpp"
+
+namespace netkiln::wasm {
+
+using Sizes = Call::Sizes;
+
+/// Adds a Call with the node's epilogue and results. Its operations are the node's, and any that `call` states.
+Values add_call(Builder& b, const Node& node, const Values& operands, Call call);
+
+inline int64_t whole_blocks(int64_t size, int64_t block) { return (size + block - 1) / block; }
+
+/// The number of `enum Combine` in templates/wasm/lib/arithmetic.hpp.
+int combine_code(std::optional<Op> combine);
+
+}  // namespace netkiln::wasm

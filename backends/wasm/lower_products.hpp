@@ -1,0 +1,15 @@
+#pragma once
+
+#include "backends/wasm/calls.hpp"
+#include "backends/wasm/wasm.hpp"
+
+namespace netkiln::wasm {
+
+/// `shared` says that other nodes read the same weights.
+Values lower_matmul(Builder& b, const Node& node, KernelSet kernels, bool shared);
+Values lower_recurrent(Builder& b, const Node& node, KernelSet kernels, bool shared);
+
+/// The rule that makes one Call of MatMul, Map, Softmax and MatMul.
+Values fuse_attention(Rewriter& b, const Node& node);
+
+}  // namespace netkiln::wasm

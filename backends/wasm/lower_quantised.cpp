@@ -1,0 +1,179 @@
+#include "backends/wasm/lower_quantised.hpp"
+
+#include <algorithm>
+
+#include "backends/wasm/panels.hpp"
+#include "backends/wasm/weight_uses.hpp"
+#include "backends/wasm/windows.hpp"
+#include "graph/build/decompose.hpp"
+#include "graph/build/indexing.hpp"
+#include "graph/build/stored_weights.hpp"
+
+namespace netkiln::wasm {
+namespace {
+
+/// The sizes of templates/wasm/lib/byte_tile.hpp.
+constexpr int64_t kChunk = 64;
+constexpr int64_t kStripRows = 4;
+
+/// A Call of a kernel that packs blocks of rows. As many as stay in the cache share each fetch of the weights.
+Call blocks_of_rows(const char* kernel, const Node& node, int64_t depth, const PackedLevels& levels) {
+  const Shape& shape = node.output()->shape;
+  const Dim rows = product(shape, 0, shape.size() - 1);
+  const int64_t row_bytes = 2 * depth + depth / 4 + 4 * kChunk + 128;
+  int64_t block = std::clamp<int64_t>((256 << 10) / row_bytes / kStripRows, 1, 16) * kStripRows;
+  if (rows.is_constant()) {
+    const int64_t share = whole_blocks(rows.value(), whole_blocks(rows.value(), block));
+    block = std::min(rows.value(), whole_blocks(share, kStripRows) * kStripRows);
+  }
+  const Sizes sizes{
+      {"rows", rows},
+      {"depth", depth},
+      {"block_rows", block},
+      {"has_zero_points", levels.has_zero_points},
+      levels.bits == 8 ? Sizes::value_type{"small", levels.small} : Sizes::value_type{"block", levels.block}};
+  return {.kernel = kernel,
+          .sizes = sizes,
+          .tiles = ceil_div(rows, block) * ceil_div(shape.back(), kChunk),
+          .scratch_bytes = block * row_bytes + 5 * depth + 128};
+}
+
+Values lower_byte_depthwise(Builder& b, const Node& node, const std::function<Value()>& bytes, const Expr& zero_point) {
+  constexpr int64_t kMostQuads = 16;  // More would be unrolled into too much code.
+  const Geometry g = geometry_of(node);
+  const Value weights = node.operands[1];
+  const int64_t channels = weights->shape.back().value();
+  const int64_t groups = whole_blocks(g.y.kernel, 4);
+  const auto span = [&](int64_t pixels) { return (pixels - 1) * g.x.stride + (g.x.kernel - 1) * g.x.dilation + 1; };
+  const bool fits = g.rank == 2 && g.y.kernel > 1 && groups * g.x.kernel <= kMostQuads && span(4) <= 64;
+  if (!fits || channels != node.as<Conv>()->groups) return {};
+
+  const Tensor levels = decode(as_quantised(weights).value().levels, weights->shape);
+  const auto [lowest, highest] = std::ranges::minmax(levels.data<int32_t>());
+  if (lowest < -128 || highest > 127) return {};
+  const int64_t stride = round_up(channels, 4).value();
+  const Tensor quads(DType::Int32, {groups, g.x.kernel, stride});
+  const Tensor sums(DType::Int32, {stride});
+  for (int64_t k = 0; const int32_t level : levels.data<int32_t>()) {
+    const int64_t channel = k % channels;
+    const int64_t tap = k++ / channels;
+    const int64_t row = tap / g.x.kernel;
+    quads.data<int8_t>()[((row / 4 * g.x.kernel + tap % g.x.kernel) * stride + channel) * 4 + row % 4] =
+        static_cast<int8_t>(level);
+    sums.data<int32_t>()[channel] += level;
+  }
+  const int64_t pixels = g.x.out.is_constant() && g.x.out.value() < 28 ? round_up(g.x.out, 4).value() : 28;
+  const Sizes sizes{{"block_pixels", pixels}, {"small", lowest >= -64 && highest <= 64}};
+  return add_call(b, node, {bytes(), b.constant(quads), b.constant(sums)},
+                  {.kernel = "byte_depthwise",
+                   .sizes = joined({g.y.sizes("y"), g.x.sizes("x"), sizes}),
+                   .formulas = {{"zero_point", zero_point}},
+                   .tiles = node.output()->shape[0] * g.y.out * ceil_div(g.x.out, pixels),
+                   .scratch_bytes = (groups * span(pixels) + pixels + 1) * kChunk * 4});
+}
+
+/// The kernels that round the activations: by rows for 8-bit weights with one scale a column, and by blocks for 4 bits.
+Values lower_rounding_product(Builder& b, Node node) {
+  const Value weights = node.operands[1];
+  const auto quantised = as_quantised(weights);
+  const auto levels = quantised ? pack_levels(b, weights, *quantised) : std::nullopt;
+  const int64_t depth = weights->shape[0].value();
+  if (!levels || (levels->bits == 4 ? levels->block % 32 != 0 : levels->block < depth)) return {};
+  if (levels->bits == 4) {
+    return add_call(b, node, {node.operands[0], levels->words, levels->scales, levels->zero_points},
+                    blocks_of_rows("nibble_gemm", node, depth, *levels));
+  }
+  const Value scales = b.map({weights->shape[1]}, at_index(quantised->scale, {typed(0, DType::Int32), coordinate(0)}));
+  node.formula = with_epilogue(node, argument(0, DType::Float32) * broadcast_element(scales, node.output()->shape));
+  Call call = blocks_of_rows("byte_gemm", node, depth, *levels);
+  call.formulas = {{"zero_point", typed(0, DType::Int32)}};
+  return add_call(b, node, {node.operands[0], levels->words, levels->column_sums, levels->zero_points}, call);
+}
+
+}  // namespace
+
+Values lower_integer_product(Rewriter& b, const Node& node) {
+  const auto* conv = node.as<Conv>();
+  if (!has_weights(node) || node.operands[0]->type != DType::Int16 || node.output()->fixed) return {};
+  const Value x = node.operands[0];
+  const Value weights = node.operands[1];
+  const Node* map = widening_map(x);
+  const auto quantised = map != nullptr ? as_quantised(weights) : std::nullopt;
+  if (!quantised || (conv == nullptr && weights->rank() != 2)) return {};
+  const Widening left = as_widening(map->formula).value();
+  const auto bytes = [&] { return b.reshape(b.map(map->output()->shape, left.bytes), x->shape); };
+
+  if (conv != nullptr && is_depthwise(node)) return lower_byte_depthwise(b, node, bytes, left.zero_point);
+  const Geometry g = conv != nullptr ? geometry_of(node) : Geometry{};
+  const bool is_dense = conv == nullptr || (conv->groups == 1 && g.rank <= 3);
+  const auto levels = is_dense ? pack_levels(b, weights, *quantised) : std::nullopt;
+  if (!levels) return {};
+  const Values packed{levels->words, levels->column_sums, levels->zero_points};
+  Call call = blocks_of_rows("byte_gemm", node, weights->size().value() / weights->shape.back().value(), *levels);
+  call.formulas = {{"zero_point", left.zero_point}};
+  if (!g.pointwise) {
+    call.kernel = "byte_conv";
+    call.sizes =
+        joined({call.sizes, g.z.sizes("z"), g.y.sizes("y"), g.x.sizes("x"), Sizes{{"channels", x->shape.back()}}});
+    return add_call(b, node, joined({{bytes()}, packed}), call);
+  }
+
+  // What quantises the rows for this product alone becomes part of their packing.
+  const Node* quantising = left.bytes->op == Op::Load ? produced_by<Map>(left.bytes->source) : nullptr;
+  const bool is_private = quantising != nullptr && x == map->output() &&
+                          left.bytes == element_of(quantising->output()) && quantising->output()->shape == x->shape &&
+                          b.has_one_use(x) && b.has_one_use(quantising->output());
+  if (!is_private || quantising->output()->fixed) return add_call(b, node, joined({{bytes()}, packed}), call);
+  b.absorb(*quantising);
+  call.kernel = "byte_gemm_of_formula";
+  call.formulas.emplace_back("left", quantising->formula);
+  return add_call(b, node, packed, call);
+}
+
+Values lower_stored_product(Builder& b, const Node& node) {
+  const Value weights = node.operands[1];
+  if (!weights->fixed || weights->type != DType::Float32 || weights->rank() != 2) return {};
+  if (node.as<MatMul>()->may_round) {
+    if (Values rounding = lower_rounding_product(b, node); !rounding.empty()) return rounding;
+  }
+  const Expr decoding = kept_decoding(b, weights);
+  if (!decoding) return {};
+  const Shape& shape = node.output()->shape;
+  const Dim rows = product(shape, 0, shape.size() - 1);
+  const int64_t depth = weights->shape[0].value();
+  const TileShape tile = choose_tile(DType::Float32, rows, shape.back().value(), depth, /*shared=*/true);
+  const int64_t columns = std::min(block_columns(tile, shape.back(), 4 * depth), 2 * kChunk);
+  const Sizes sizes{{"rows", rows}, {"depth", depth}, {"block_columns", columns}};
+  return add_call(b, node, {node.operands[0]},
+                  {.kernel = "stored_gemm",
+                   .sizes = joined({tile.sizes(), sizes}),
+                   .formulas = {{"weights", decoding}},
+                   .tiles = ceil_div(shape.back(), columns),
+                   .scratch_bytes = 4 * columns * (depth + 1)});
+}
+
+Graph read_weights_as_kept(const Graph& graph) {
+  const WeightUses uses(graph);
+  return Rewriter::run(graph, [&](Rewriter& b, const Node& node) -> Values {
+    if (node.as<Map>() == nullptr || node.output()->fixed) return {};
+    const auto kept = [&](const Expr& element) {
+      if (element->op != Op::Load || !element->source->fixed) return element;
+      const Value weights = element->source;
+      const Index& at = element->operands;
+      if (weights->rank() == 2 && uses.is_multiplied(weights)) {
+        if (const Expr decoding = kept_decoding(b, weights)) return decoded_at(decoding, at);
+        if (weights->type != DType::Float32) return element;
+        const Value panels = pack_panels(b, weights, {.rows = 1, .vectors = kPanelColumns / 4, .group = 1});
+        return load(panels, {at[1] / kPanelColumns, at[0], at[1] % kPanelColumns, 0});
+      }
+      // A lookup decodes only the rows that it is asked for.
+      const bool is_lookup =
+          std::ranges::any_of(at, [](const Expr& position) { return depends_on(position, kLoadBit); });
+      const Expr formula = is_lookup && is_large_weight(weights) ? stored_formula(weights) : Expr();
+      return formula ? at_index(formula, at) : element;
+    };
+    return {b.map(node.output()->shape, rewrite(node.formula, kept))};
+  });
+}
+
+}  // namespace netkiln::wasm

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "backends/wasm/calls.hpp"
+
+namespace netkiln::wasm {
+
+/// The rule that gives an int16 MatMul or Conv to an 8-bit kernel, where its operands come from bytes.
+Values lower_integer_product(Rewriter& b, const Node& node);
+
+/// A float32 MatMul on weights that stay compressed, or nothing if they are to be expanded at load.
+Values lower_stored_product(Builder& b, const Node& node);
+
+/// Lets Maps, such as embedding lookups, read large weights in the form in which they are kept, so that no other copy
+/// is made for them.
+Graph read_weights_as_kept(const Graph& graph);
+
+}  // namespace netkiln::wasm
