@@ -130,7 +130,8 @@ std::string FormulaWriter::declare(size_t scope, std::string_view type, const st
 }
 
 std::string FormulaWriter::vector(const Expr& expr) {
-  if (expr->op == Op::Constant) return fmt::format("splat<{}>({})", lane_type(expr->type), literal(expr));
+  const bool in_table = numbers_from_table_ && bytes_of(expr->type) == 4;
+  if (expr->op == Op::Constant && !in_table) return fmt::format("splat<{}>({})", lane_type(expr->type), literal(expr));
   const size_t scope = scope_of(expr);
   if (!scopes_[scope].vectors.contains(expr)) {
     const std::string name = expr->op == Op::Fold ? write_fold(expr) : declare(scope, "auto", spell_vector(expr));
@@ -163,6 +164,10 @@ std::string FormulaWriter::spell_scalar(const Expr& expr) {
 }
 
 std::string FormulaWriter::spell_vector(const Expr& expr) {
+  if (expr->op == Op::Constant) {
+    const std::string bits = buffers_.run_time_size(bit_cast(expr, DType::Int32)->constant.integer);
+    return fmt::format("bits_as<vec<{}>>(splat({}))", lane_type(expr->type), bits);
+  }
   if (expr->op == Op::Coordinate && varies(expr)) return "lane_positions(column, count)";
   if (has_scalar_form(expr) && !varies(expr) && expr->op != Op::Load) return fmt::format("splat({})", scalar(expr));
   if (expr->op == Op::Size && expr->type == DType::Int64) {

@@ -7,10 +7,10 @@ const KernelDescription& describe_kernel(const std::string& name) {
   static const std::pair<std::string, Role> kZeroPoint{"zero_point", Role::Integer};
   static const std::map<std::string, KernelDescription> kKernels{
       {"attention", {.names_element = true, .formulas = {{"score", Role::Score}}}},
-      {"byte_conv", {.names_element = true, .formulas = {kZeroPoint}}},
-      {"byte_depthwise", {.formulas = {kZeroPoint}}},
-      {"byte_gemm", {.names_element = true, .formulas = {kZeroPoint}}},
-      {"byte_gemm_of_formula", {.formulas = {kZeroPoint, {"left", Role::Row}}}},
+      {"byte_conv", {.names_element = true, .is_quantised = true, .formulas = {kZeroPoint}}},
+      {"byte_depthwise", {.is_quantised = true, .formulas = {kZeroPoint}}},
+      {"byte_gemm", {.names_element = true, .is_quantised = true, .formulas = {kZeroPoint}}},
+      {"byte_gemm_of_formula", {.is_quantised = true, .formulas = {kZeroPoint, {"left", Role::Row}}}},
       {"conv_direct", {.names_element = true}},
       {"conv_gather", {.names_element = true}},
       {"depthwise", {}},

@@ -20,6 +20,7 @@ struct KernelDescription {
   bool takes_epilogue = true;  ///< It has {{output}} in place of {{out0}}, and can leave gaps between its rows.
   bool names_element = false;  ///< It has {{element}}, the type of operand 0.
   bool uses_eigen = false;
+  bool is_quantised = false;  ///< Its formulas are full of numbers that differ from layer to layer.
   std::vector<std::pair<std::string, Role>> formulas;
 };
 

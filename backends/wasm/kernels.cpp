@@ -116,6 +116,7 @@ Launch KernelWriter::write_call(const Node& node, const std::optional<Dim>& pitc
 
   BufferInjector buffers;
   FormulaWriter writer(buffers);
+  if (kernel.is_quantised) writer.take_numbers_from_table();
   Tags tags;
   for (const auto& [name, size] : call.sizes) tags[name] = buffers.size(size);
   for (size_t k = 0; k < node.operands.size(); ++k) tags[fmt::format("in{}", k)] = buffers.input(node.operands[k]);
@@ -133,7 +134,9 @@ Launch KernelWriter::write_call(const Node& node, const std::optional<Dim>& pitc
     };
     const Shape& shape = node.output()->shape;
     switch (role) {
-      case Role::Integer: tags[name] = writer.scalar(formula()); break;
+      case Role::Integer:
+        tags[name] = as_dim(formula()) ? buffers.run_time_size(*as_dim(formula())) : writer.scalar(formula());
+        break;
       case Role::Expansion: tags[name] = write_output(writer, buffers, formula(), node.output(), "expanded", {}); break;
       case Role::Score: tags[name] = write_score(writer, formula(), shape); break;
       case Role::Cell: tags[name] = write_cell(writer, call, name); break;

@@ -10,7 +10,7 @@ bool is_uniform(const Expr& x) { return (x->variables & ~kLoadBit) == 0; }
 
 /// The 8-bit value that `x` is, or is a Cast of.
 Expr bytes_in(const Expr& x) {
-  const Expr& inner = x->op == Op::Cast ? x->operands[0] : x;
+  const Expr& inner = x->op == Op::Cast && !is_byte(x->type) ? x->operands[0] : x;
   return is_byte(inner->type) ? inner : Expr();
 }
 
