@@ -79,15 +79,16 @@ Values lower_rounding_product(Builder& b, Node node) {
   const auto levels = quantised ? pack_levels(b, weights, *quantised) : std::nullopt;
   const int64_t depth = weights->shape[0].value();
   if (!levels || (levels->bits == 4 ? levels->block % 32 != 0 : levels->block < depth)) return {};
+  const Value x = before_rounding(b, node.operands[0], *quantised);
   if (levels->bits == 4) {
-    return add_call(b, node, {node.operands[0], levels->words, levels->scales, levels->zero_points},
+    return add_call(b, node, {x, levels->words, levels->scales, levels->zero_points},
                     blocks_of_rows("nibble_gemm", node, depth, *levels));
   }
   const Value scales = b.map({weights->shape[1]}, at_index(quantised->scale, {typed(0, DType::Int32), coordinate(0)}));
   node.formula = with_epilogue(node, argument(0, DType::Float32) * broadcast_element(scales, node.output()->shape));
   Call call = blocks_of_rows("byte_gemm", node, depth, *levels);
   call.formulas = {{"zero_point", typed(0, DType::Int32)}};
-  return add_call(b, node, {node.operands[0], levels->words, levels->column_sums, levels->zero_points}, call);
+  return add_call(b, node, {x, levels->words, levels->column_sums, levels->zero_points}, call);
 }
 
 }  // namespace

@@ -141,8 +141,11 @@ Graph compress_weights(const Graph& graph, const Compression& compression) {
         return part->op == Op::Load ? load(compressed(b, original, part->source, format), part->operands) : part;
       });
     }
-    if (auto* matmul = std::get_if<MatMul>(&node.primitive); matmul != nullptr && compression.rounds_activations) {
-      matmul->may_round = node.operands[1]->type == DType::Float32 && as_quantised(node.operands[1]);
+    const bool rounds = compression.rounds_activations && node.as<MatMul>() != nullptr &&
+                        node.operands[1]->rank() == 2 && node.operands[1]->type == DType::Float32;
+    if (const auto weights = rounds ? as_quantised(node.operands[1]) : std::nullopt) {
+      node.primitive = MatMul{.may_round = true};
+      node.operands[0] = rounded_rows(b, node.operands[0], *weights);
     }
     return b.copy(node);
   });

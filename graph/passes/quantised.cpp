@@ -1,6 +1,7 @@
 #include "graph/passes/quantised.hpp"
 
 #include "graph/build/stored_weights.hpp"
+#include "graph/build/tensor_ops.hpp"
 
 namespace netkiln {
 namespace {
@@ -100,6 +101,29 @@ std::optional<QuantisedWeights> as_quantised(Value weights) {
   });
   const uint64_t other_axes = kCoordinateBits & ~coordinate_bit(weights->rank() - 1);
   return depends_on(without_blocks, other_axes) ? std::nullopt : std::optional(found);
+}
+
+Value rounded_rows(Builder& b, Value x, const QuantisedWeights& weights) {
+  const Dim depth = x->shape.back();
+  const Dim block = weights.block == 0 ? depth : 32;
+  const size_t last = x->rank() - 1;
+  const Shape in_blocks = joined<Dim>({sublist(x->shape, 0, last), {ceil_div(depth, block), block}});
+  Index at = sublist(coordinates(in_blocks), 0, last);
+  const Expr column = coordinate(last) * block + coordinate(last + 1);
+  at.push_back(floor_mod(depth, block) == 0 ? column : min(column, depth - 1));
+  const Value peaks = b.reduce(b.map(in_blocks, unary(Op::Abs, load(x, at))), {Op::Max, last + 1, last + 2});
+
+  at.back() = coordinate(last) / block;
+  const Expr peak = load(peaks, joined<Expr>({at, {0}}));
+  return b.map(x->shape, unary(Op::Round, element_of(x) * select(peak > 0x1p-120, 127 / peak, 0)) * (peak / 127));
+}
+
+Value before_rounding(Builder& b, Value x, const QuantisedWeights& weights) {
+  const Node* map = produced_by<Map>(x);
+  if (map == nullptr || map->inputs.empty()) return x;
+  const Value original = map->inputs[0];
+  const bool fits = original->type == x->type && original->shape == x->shape;
+  return fits && rounded_rows(b, original, weights) == x ? original : x;
 }
 
 }  // namespace netkiln

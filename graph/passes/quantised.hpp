@@ -28,4 +28,10 @@ struct QuantisedWeights {
 };
 std::optional<QuantisedWeights> as_quantised(Value weights);
 
+/// `x` as a product by such weights takes it with --activations int8: rounded to 255 levels, which span each row, or
+/// each block of 32 if the weights are in blocks too.
+Value rounded_rows(Builder& b, Value x, const QuantisedWeights& weights);
+/// What rounded_rows() made `x` from, for a kernel that does that rounding itself. Any other `x` is returned as it is.
+Value before_rounding(Builder& b, Value x, const QuantisedWeights& weights);
+
 }  // namespace netkiln
