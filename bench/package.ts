@@ -61,8 +61,9 @@ async function timeModules(folders: string[]): Promise<void> {
       const [native, npm] = [site.mount(network), site.mount(network)];
       await site.convert(native, [], NATIVE_CONVERTER);
       await site.convert(npm, [], CONVERT_MODEL);
-      const contestants = { native: wasm, npm: { ...wasm, converted: `${npm}/converted` } };
-      const { measurements, failures } = await race({ browser, site }, network, native, contestants, rules);
+      const entrant = (mounted: string) => ({ contestant: wasm, network, mounted });
+      const entrants = { native: entrant(native), npm: entrant(npm) };
+      const { measurements, failures } = await race({ browser, site }, entrants, rules);
       if (Object.keys(failures).length > 0) throw new Error(`${network.name}: ${JSON.stringify(failures)}`);
       const runMs = (label: string) => median(measurements[label]?.runMs ?? []);
       rows.push({ name: network.name, native: runMs('native'), npm: runMs('npm') });

@@ -16,6 +16,10 @@ class FormulaWriter {
  public:
   explicit FormulaWriter(BufferInjector& buffers) : buffers_(buffers), scopes_(1) {}
 
+  /// From now on, 32-bit numbers come from the step's table. V8 then keeps them in registers, and quantised layers that
+  /// differ only in their scales and zero points share a kernel.
+  void take_numbers_from_table() { numbers_from_table_ = true; }
+
   /// Opens a scope for the variables in the mask, and closes the innermost, returning its statements.
   void open(uint64_t variables) { scopes_.push_back({variables}); }
   std::string close();
@@ -31,6 +35,8 @@ class FormulaWriter {
 
   /// The formula's four elements, ready to be stored.
   std::string elements(const Expr& formula);
+  /// An int32 that is the same in all lanes, as an int.
+  std::string scalar(const Expr& expr);
   /// A variable of the outermost scope.
   std::string pointer(Value tensor);
 
@@ -48,8 +54,6 @@ class FormulaWriter {
   std::string declare(size_t scope, std::string_view type, const std::string& code);
 
   std::string vector(const Expr& expr);
-  /// An int32 that is the same in all lanes, as an int.
-  std::string scalar(const Expr& expr);
   std::string spell_vector(const Expr& expr);
   std::string spell_scalar(const Expr& expr);
   std::string spell_load(const Expr& load);
@@ -60,6 +64,7 @@ class FormulaWriter {
   std::vector<Scope> scopes_;
   std::unordered_map<Value, std::string> pointers_;
   int variable_count_ = 0;
+  bool numbers_from_table_ = false;
 };
 
 }  // namespace netkiln::wasm

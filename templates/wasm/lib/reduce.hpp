@@ -29,6 +29,26 @@ NK_INLINE T reduce_line(int how, const T* line, auto length, auto term) {
   return combine(how, total, total.yxwz)[0];
 }
 
+/// The smallest or largest of a long line. Minding NaN in each step would take eight instructions, so it is noted
+/// apart.
+NK_INLINE float extreme_of_line(int how, const float* line, auto length) {
+  const auto better = [&](floats best, floats x) { return how == kMin ? at_most(best, x) : at_least(best, x); };
+  const floats nothing = splat(identity<float>(how));
+  floats best[4] = {nothing, nothing, nothing, nothing};
+  mask numbers = splat(-1);
+  int k = 0;
+  for (; k + 16 <= length; k += 16) {
+    each_register<4, 1>([&](int v, int) {
+      best[v] = better(best[v], load(line + k + 4 * v));
+      numbers &= equal(load(line + k + 4 * v), load(line + k + 4 * v));
+    });
+  }
+  floats total = better(better(best[0], best[1]), better(best[2], best[3]));
+  for (; k < length; k += 4) total = combine(how, total, first_lanes(load(line + k), length - k, nothing[0]));
+  total = combine(how, total, total.zwxy);
+  return wasm_i32x4_all_true(numbers) ? combine(how, total, total.yxwz)[0] : __builtin_nanf("");
+}
+
 /// [outer, length, inner] to [outer, inner]. A tile is one line, or 16 neighbouring ones where `inner` is more than 1.
 template <class T>
 NK_INLINE void reduce(auto how, const T* x, const auto& out, auto length, auto inner, int begin, int end) {
@@ -43,6 +63,12 @@ NK_INLINE void reduce(auto how, const T* x, const auto& out, auto length, auto i
     }
   };
   for (int tile = begin; tile < end; ++tile) {
+    if constexpr (__is_same(T, float) && (how == kMin || how == kMax)) {
+      if (inner == 1 && length >= 64) {
+        put(splat(extreme_of_line(how, x + tile * length, length)), tile, 1);
+        continue;
+      }
+    }
     if (inner == 1) {
       put(splat(reduce_line(how, x + tile * length, length, [](vec<T> lanes) { return lanes; })), tile, 1);
       continue;
