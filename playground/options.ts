@@ -18,7 +18,19 @@ const CHOICES: (Option & { values: Record<string, string> })[] = [
   {
     key: 'weights',
     label: 'Weights',
-    values: { '': 'As in the model', f32: 'float32', f16: 'float16, half the size', int8: 'int8, a quarter' },
+    values: {
+      '': 'As in the model',
+      f32: 'float32',
+      f16: 'float16, half the size',
+      int8: 'int8, a quarter',
+      int4: 'int4, a sixth',
+    },
+  },
+  {
+    key: 'activations',
+    label: 'Activations',
+    values: { '': 'As in the model', int8: 'int8, faster products' },
+    obstacle: ({ weights }) => !weights?.startsWith('int') && 'Needs int8 or int4 weights.',
   },
   { key: 'kernels', label: 'WebAssembly kernels', values: { '': 'Tuned', eigen: 'Eigen' }, obstacle: needsWasm },
 ];

@@ -4,7 +4,7 @@ name: Release
 
 on:
   push:
-    tags: ['v[0-9]*']
+    tags: ["v[0-9]*"]
   workflow_dispatch:
 
 permissions:
@@ -41,7 +41,7 @@ jobs:
       fail-fast: false
       matrix:
         os: [ubuntu-latest, macos-latest, windows-latest]
-        node: ['20.16.0', current]
+        node: ["20.16.0", current]
     runs-on: ${{ matrix.os }}
     timeout-minutes: 15
     env:

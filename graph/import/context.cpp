@@ -26,18 +26,22 @@ const Schema::Parameter& Context::parameter(size_t k) const {
 }
 
 void Context::check_inputs() const {
-  std::map<std::string_view, DType> variables;
+  std::map<std::string_view, std::string_view> variables;
   for (size_t k = 0; k < std::max(inputs_.size(), schema_.inputs.size()); ++k) {
     const auto& [name, variable, optional, types] = parameter(k);
     // Resize 11 requires its roi and scales, but exporters skip the one that isn't used.
     require(has_input(k) || optional || (k > 0 && node_.op == "Resize"), "its input '{}' is missing", name);
     if (!has_input(k) || inputs_[k].sequence) continue;
     const DType type = inputs_[k].declared_type();
+    const std::string_view type_name = inputs_[k].type_name();
+    if (inputs_[k].packed != nullptr && !takes_packed(node_.op, k)) {
+      refuse("{} is {}, which is supported only for weights that are cast or dequantised", input_label(k), type_name);
+    }
     if (!types.empty() && std::ranges::find(types, type) == types.end()) {
       refuse("its input '{}' is {}, but opset {} allows only {}", name, type, scope_.opset(), fmt::join(types, ", "));
     }
-    const DType first = variables.emplace(variable, type).first->second;
-    require(variable.empty() || first == type, "its inputs have different types, {} and {}", first, type);
+    const std::string_view first = variables.emplace(variable, type_name).first->second;
+    require(variable.empty() || first == type_name, "its inputs have different types, {} and {}", first, type_name);
   }
 }
 
@@ -59,6 +63,10 @@ void Context::check_attributes() const {
 Value Context::input(size_t k) const {
   if (!has_input(k)) refuse("its input '{}' is missing", parameter(k).name);
   return inputs_[k].tensor();
+}
+
+std::string Context::input_label(size_t k) const {
+  return fmt::format("its input '{}' ('{}')", parameter(k).name, node_.inputs.at(k));
 }
 
 Values Context::inputs() const {
@@ -109,9 +117,7 @@ Ints Context::known_integers(size_t k) const {
   if (short_list(k)->size() == 0) return {};
   const std::optional<Tensor> tensor = known_tensor(input(k));
   if (!tensor) {
-    refuse(
-        "its input '{}' ('{}') must be known at conversion; fix what it depends on with --constant, --shape or --dim",
-        parameter(k).name, node_.inputs[k]);
+    refuse("{} must be known at conversion; fix what it depends on with --constant, --shape or --dim", input_label(k));
   }
   Ints values;
   for (int64_t i = 0; i < tensor->size(); ++i) values.push_back(tensor->integer(i));
@@ -131,11 +137,14 @@ std::optional<Ints> Context::integers_or_input(std::string_view name, size_t k) 
 }
 
 Item Context::output(size_t k, Value value) const {
-  if (value == nullptr || value->type != DType::Float32) return {value};
+  if (value == nullptr) return {};
   const std::string& variable = schema_.outputs.at(std::min(k, schema_.outputs.size() - 1)).type_variable;
   for (size_t i = 0; i < inputs_.size(); ++i) {
+    if (parameter(i).type_variable != variable) continue;
     // An operator that isn't ONNX's own names no types, and gives floats like those it takes.
-    if (inputs_[i].half && parameter(i).type_variable == variable) return {value, true};
+    if (inputs_[i].half && value->type == DType::Float32) return {value, true};
+    const PackedType* packed = inputs_[i].packed;
+    if (packed != nullptr && value->type == packed->wide) return {.value = value, .packed = packed};
   }
   return {value};
 }

@@ -28,6 +28,8 @@ class Context {
   bool has_input(size_t k) const { return k < inputs_.size() && inputs_[k]; }
   Values inputs() const;
   const Items& items() const { return inputs_; }
+  /// For messages: "its input 'scales' ('layer.3.scales')".
+  std::string input_label(size_t k) const;
   /// Refuses an input of another rank.
   Value input_of_rank(size_t k, size_t rank) const;
   Value input_of_rank_at_least(size_t k, size_t rank) const;
@@ -44,7 +46,7 @@ class Context {
 
   size_t output_count() const { return node_.outputs.size(); }
   bool wants_output(size_t k) const { return k < output_count() && !node_.outputs[k].empty(); }
-  /// Output k, declared as float16 if an input that shares its type is.
+  /// Output k, declared as float16 or a packed type if an input that shares its type is.
   Item output(size_t k, Value value) const;
 
   // Attributes, with the schema's defaults.

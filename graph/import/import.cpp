@@ -128,8 +128,8 @@ using namespace importer;
 ModelFile::ModelFile(const FileReader& files, const Path& path) : content_(std::make_unique<Content>(&files)) {
   const bool is_json = has_extension(path, ".json");
   InputFile stream(files, path, is_json ? limits::kJsonBytes : limits::kOnnxBytes);
-  content_->model =
-      within(path.string(), [&] { return (is_json ? read_json : read_onnx)(stream, {&files, path.parent_path()}); });
+  content_->model = within(
+      path.string(), [&] { return (is_json ? read_json : read_onnx)(stream, {&files, path.parent_path(), path}); });
 }
 
 ModelFile::ModelFile(ModelFile&&) noexcept = default;
@@ -159,7 +159,7 @@ ImportedModel import_model(ModelFile file, const Bindings& bindings) {
 NamedTensor read_tensor_file(const FileReader& files, const Path& path) {
   if (has_extension(path, ".npy")) return {"", read_npy(files, path)};
   InputFile stream(files, path, limits::kOnnxBytes);
-  return within(path.string(), [&] { return read_onnx_tensor(stream, {&files, path.parent_path()}); });
+  return within(path.string(), [&] { return read_onnx_tensor(stream, {&files, path.parent_path(), path}); });
 }
 
 }  // namespace netkiln

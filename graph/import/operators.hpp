@@ -76,5 +76,6 @@ void add_control_flow(OperatorTable& table);
 void add_sequences(OperatorTable& table);
 void add_microsoft(OperatorTable& table);
 void add_microsoft_quantized(OperatorTable& table);
+void add_microsoft_blocks(OperatorTable& table);
 
 }  // namespace netkiln::importer

@@ -137,6 +137,8 @@ Items Scope::lower_here(const SourceGraph& graph, const Items& inputs) {
   for (const auto& [name, content] : graph.constants) {
     if (const auto* tensor = std::get_if<Tensor>(&content)) {
       names_[name] = Item{b().constant(*tensor), tensor->type() == DType::Float16};
+    } else if (const auto* weights = std::get_if<PackedWeights>(&content)) {
+      names_[name] = Item{.value = weights->widened(b()), .packed = weights->type};
     } else {
       names_[name] = std::get<Unsupported>(content);
     }
@@ -150,7 +152,10 @@ Items Scope::lower_here(const SourceGraph& graph, const Items& inputs) {
   }
   b().set_origins(outer_origins);
   Items outputs;
-  for (const SourcePort& output : graph.outputs) outputs.push_back(find(output.name));
+  for (const SourcePort& output : graph.outputs) {
+    const Item& item = outputs.emplace_back(find(output.name));
+    if (item.packed != nullptr) refuse("'{}' is {}, which an output cannot be", output.name, item.type_name());
+  }
   return outputs;
 }
 

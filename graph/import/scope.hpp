@@ -13,11 +13,13 @@ struct Item {
   Value value = nullptr;
   bool half = false;  ///< The model declares it as float16, which is computed as float32.
   std::optional<Values> sequence;
+  const PackedType* packed = nullptr;  ///< The type that the model declares, where the value has its wide one.
 
   explicit operator bool() const { return value != nullptr || sequence; }
   /// Refuses a sequence.
   Value tensor() const;
   DType declared_type() const { return half ? DType::Float16 : tensor()->type; }
+  std::string_view type_name() const { return packed != nullptr ? packed->name : name_of(declared_type()); }
 };
 using Items = std::vector<Item>;
 

@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "graph/import/packed_weights.hpp"
 #include "graph/ir/tensor.hpp"
 
 // A model as its file states it, in plain types. Both readers produce this, and the importer reads nothing else.
@@ -58,8 +59,10 @@ struct SourcePort {
 };
 
 struct SourceConstant {
+  using Content = std::variant<Tensor, PackedWeights, Unsupported>;
+
   std::string name;
-  std::variant<Tensor, Unsupported> content;
+  Content content;
 };
 
 struct SourceGraph {

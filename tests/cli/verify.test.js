@@ -102,6 +102,7 @@ test('--weights shrinks the download, and its cost is reported', async () => {
   for (const [format, share, least, most, ...flags] of [
     ['f16', 0.51, 1e-5, 1e-3],
     ['int8', 0.27, 1e-3, 2e-2, '--threads'],
+    ['int4', 0.17, 2e-2, 1e-1, '--activations', 'int8'],
   ]) {
     const { files, verified } = await summaryOf([dense, '-o', output(), '--weights', format, '--verify', ...flags]);
     assert.ok(files['weights.bin'] <= share * 4 * 256 * 256, `${format}: ${files['weights.bin']} bytes`);

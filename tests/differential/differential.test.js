@@ -8,7 +8,8 @@ import { BUILDS } from '../support/configurations.js';
 import { BIN } from '../support/convert.js';
 import { describeCases } from '../support/describe-cases.js';
 import { runCases } from '../support/run-cases.js';
-import { isPortable } from './draft.js';
+import { ENGINE_BUILDS } from '../ways/builds.js';
+import { isPortable, isQuantised } from './draft.js';
 import { outcomeInOnnxruntime } from './onnxruntime.js';
 import { casesOf, writeCase } from './oracle.js';
 import { THREADED_BUILD, THREADED_CASES } from './threads.js';
@@ -39,7 +40,7 @@ const COMPARISONS = {
   onnxruntime: async (cases, report) => {
     for (const item of cases) report(item, await outcomeInOnnxruntime(item));
   },
-  ...Object.fromEntries([...BUILDS, THREADED_BUILD].map((build) => [build.name, onBuild(build)])),
+  ...Object.fromEntries([...BUILDS, THREADED_BUILD, ...ENGINE_BUILDS].map((build) => [build.name, onBuild(build)])),
 };
 
 const QUICK_SEEDS = { passes: '1-600', tuned: '1-64' };
@@ -58,8 +59,10 @@ for (const [name, compare] of Object.entries(COMPARISONS)) {
   const ranges = process.env.SEEDS ?? QUICK_SEEDS[name] ?? '65-96';
   test(`${name}, seeds ${ranges}`, async () => {
     const onGpu = BUILDS.some((build) => build.name === name && build.backend !== 'wasm');
+    const emulated = ENGINE_BUILDS.some((build) => build.name === name);
+    const suits = (seed) => (!onGpu || isPortable(seed)) && (!emulated || isQuantised(seed));
     const counts = { passed: 0, skipped: 0, failed: 0 };
-    for (const seeds = seedsIn(ranges).filter((seed) => !onGpu || isPortable(seed)); seeds.length > 0; ) {
+    for (const seeds = seedsIn(ranges).filter(suits); seeds.length > 0; ) {
       const cases = await casesOf(seeds.splice(0, SEEDS_AT_A_TIME));
       const report = ({ seed }, { result, message }) => {
         counts[result in counts ? result : 'failed'] += 1;

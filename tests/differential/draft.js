@@ -16,6 +16,8 @@ const DATA_BITS = 3;
 
 /** Whether a seed's graph keeps to what GPUs have: no wide types, and no shapes or steps that depend on data. */
 export const isPortable = (seed) => seed % 2 === 0;
+/** Whether a seed's graph is mostly a quantised network. */
+export const isQuantised = (seed) => seed % 8 >= 6;
 export const isFloat = (value) => value.type.startsWith('float');
 export const isExact = (value) => value.bits <= MOST_EXACT_BITS;
 export const INEXACT = { bits: Infinity };
@@ -40,7 +42,7 @@ export class Draft {
     this.#state = Math.imul(seed, 0x9e3779b1);
     this.portable = isPortable(seed);
     /** Large enough for the kernels that small layers don't get, and for threads. */
-    this.large = seed % 32 < 2;
+    this.large = seed % 32 < 2 || seed % 32 >= 30;
     this.mostElements = this.large ? 40000 : 6000;
     this.dynamic = this.chance(0.4);
     this.hasEmpty = this.chance(0.12);

@@ -1,10 +1,11 @@
 // Small valid graphs from a seed: rules are applied to earlier values, mostly to the latest.
 
-import { Draft, isFloat, Unsuitable } from './draft.js';
+import { Draft, isFloat, isQuantised, Unsuitable } from './draft.js';
 import * as control from './rules/control.js';
 import * as elementwise from './rules/elementwise.js';
 import * as movement from './rules/movement.js';
 import * as products from './rules/products.js';
+import * as quantised from './rules/quantised.js';
 import * as reductions from './rules/reductions.js';
 import * as windows from './rules/windows.js';
 import { most, product } from './sizes.js';
@@ -36,26 +37,36 @@ const HEAVY_RULES = [
   products.recurrent,
 ];
 
-function firstInput(g) {
+// biome-ignore format: one family
+const QUANTISED_RULES = weighted(quantised, { qdqLayer: 7, qlinearLayer: 3, integerLayer: 3, dynamicLayer: 2, qdqPool: 1, qdqConcat: 1 });
+
+function rulesFor(g, seed) {
+  if (isQuantised(seed) && g.chance(0.92)) return QUANTISED_RULES;
+  return g.large && g.chance(0.7) ? HEAVY_RULES : RULES;
+}
+
+function firstInput(g, seed) {
   const others = ['int32', 'int64', 'uint8', 'int8', 'bool', g.portable ? 'float32' : 'float64'];
   const type = g.chance(0.82) ? 'float32' : g.pick(others);
   for (;;) {
     const dims = g.list(g.pick([0, 1, 2, 2, 2, 3, 3, 3, 4, 4, 4, 4, 4, 4, 5]), () => g.size());
     if (dims.length >= 3 && g.chance(0.8)) dims.splice(0, 2, g.chance(0.5) ? 1 : dims[0], g.staticSize());
-    if (most(product(dims)) <= g.mostElements / 3) return g.input(dims, type, type === 'uint8' ? 255 : undefined);
+    if (most(product(dims)) > g.mostElements / 3) continue;
+    if (isQuantised(seed)) return quantised.byteInput(g, dims);
+    return g.input(dims, type, type === 'uint8' ? 255 : undefined);
   }
 }
 
 /** Returns `{ graph, feeds }`, with one set of feeds for each run. */
 export function generate(seed) {
   const g = new Draft(seed);
-  g.values.push(firstInput(g));
+  g.values.push(firstInput(g, seed));
   const results = [];
   const read = new Set();
   for (let left = g.between(2, 7); left > 0; ) {
     const x = g.chance(0.7) ? g.values.at(-1) : g.pick(g.values);
     try {
-      const made = [g.pick(g.large && g.chance(0.7) ? HEAVY_RULES : RULES)(g, g.tamed(x))].flat();
+      const made = [g.pick(rulesFor(g, seed))(g, g.tamed(x))].flat();
       results.push(...made);
       g.values.push(...made.filter((value) => value.dims));
       read.add(x);

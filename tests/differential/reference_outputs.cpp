@@ -53,11 +53,12 @@ void require_each_pass_keeps(const Graph& graph, const Tensors& feeds, const Ten
   check("fuse_maps", fuse_maps(graph, MapFusion::Any));
   check("widen_weights", widen_weights(graph));
   check("share_tables", share_tables(graph));
-  // The last two find little to do without epilogues.
+  // The others find little to do without epilogues.
   const Graph fused = fuse_epilogues(graph);
   check("fuse_epilogues", fused);
   check("fold_scales", fold_scales(fused));
   check("merge_products", merge_products(fused));
+  check("keep_bytes", keep_bytes(fuse_elementwise(fuse_epilogues(fused))));
 }
 
 std::string outputs_of(const fs::path& folder) {

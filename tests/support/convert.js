@@ -67,9 +67,11 @@ export function writeGraph(graph, path = newGraphPath()) {
 }
 
 /** Converts a model, given by path or as a graph, and resolves to the folder. A rejection has `status`. */
-export async function convert(model, flags = [], folder = join(scratchFolder(), 'out')) {
+export async function convert(model, flags = [], folder = join(scratchFolder(), 'out'), env = {}) {
   const path = typeof model === 'string' ? model : writeGraph(model);
-  const { status, stderr } = await convertModel([path, '-o', folder, '--quiet', ...flags]);
+  const { status, stderr } = await convertModel([path, '-o', folder, '--quiet', ...flags], {
+    env: { ...process.env, ...env },
+  });
   if (status !== 0) throw Object.assign(new Error(stderr.trim() || `exit status ${status}`), { status });
   return folder;
 }

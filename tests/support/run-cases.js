@@ -48,10 +48,12 @@ function missingKernels(folder, parts) {
 async function convertAndRun(items, build) {
   const parts = items.map((item, k) => ({ item, graph: item.graph, prefix: items.length > 1 ? `${k}/` : '' }));
   const bindings = parts.flatMap(({ item, prefix }) => withPrefix(prefix, item.bound ?? {}));
-  const folder = await convert(items.length > 1 ? mergeGraphs(parts) : (items[0].model ?? items[0].graph), [
+  const flags = [
     ...['--backend', build.backend, ...build.flags, ...(items[0].flags ?? [])],
     ...bindings.flatMap(([name, value]) => ['--constant', `${name}=${value}`]),
-  ]);
+  ];
+  const source = items.length > 1 ? mergeGraphs(parts) : (items[0].model ?? items[0].graph);
+  const folder = await convert(source, flags, undefined, build.env);
   build.alter?.(folder);
   const failures = new Map(build.name === 'tuned' ? missingKernels(folder, parts) : []);
   for (const [name, options] of Object.entries(build.runs)) {
@@ -116,7 +118,8 @@ function batches(items, build) {
 
 /**
  * Runs cases on one of BUILDS, and calls `report(item, { result, message })` for each. The result is 'passed', 'wrong',
- * 'refused' (by the converter, with its reason) or 'crashed'. A build may have `alter(folder)`, which comes before its runs.
+ * 'refused' (by the converter, with its reason) or 'crashed'. A build may have `env` for the converter, and `alter(folder)`,
+ * which comes before its runs.
  */
 export async function runCases(items, build, report) {
   await forEachInParallel(batches(items, build), (batch) => runBatch(batch, build, report));

@@ -119,6 +119,16 @@ int64_t bytes_left(std::istream& stream) {
   return end - position;
 }
 
+Tensor tensor_in_file(const FileReader& files, const Path& path, int64_t offset, DType type, const Ints& dims) {
+  const auto read = [&files, path, offset](int64_t start, std::span<std::byte> bytes) {
+    files.read(path, offset + start, bytes);
+  };
+  if (checked_size(type, dims) * bytes_of(type) >= kLeftInFile) return {type, dims, read};
+  const Tensor tensor(type, dims);
+  read(0, tensor.bytes());
+  return tensor;
+}
+
 void require_addressable(int64_t weight_bytes) {
   require(weight_bytes <= limits::kWeightBytes,
           "the weights have more than {} GiB, which is all that WebAssembly can address", limits::kWeightBytes >> 30);

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "graph/import/file_reader.hpp"
+#include "graph/ir/tensor.hpp"
 
 namespace netkiln::importer {
 
@@ -23,6 +24,11 @@ void read_bytes(std::istream& stream, std::span<std::byte> bytes);
 /// The number of bytes from the stream's position to its end.
 int64_t bytes_left(std::istream& stream);
 
+/// Tensors of so many bytes stay in their file until they are needed.
+inline constexpr int64_t kLeftInFile = 64 << 10;
+/// The tensor whose bytes start at `offset`. `files` must outlive it.
+Tensor tensor_in_file(const FileReader& files, const Path& path, int64_t offset, DType type, const Ints& dims);
+
 /// Refuses a model whose weights have this many bytes in all, if that is over the limit.
 void require_addressable(int64_t weight_bytes);
 
@@ -30,6 +36,7 @@ void require_addressable(int64_t weight_bytes);
 struct ModelFolder {
   const FileReader* files = nullptr;  ///< Null for a model that can name none.
   Path path;
+  Path model;  ///< The model's own file.
 
   /// Refuses a location that leaves the folder. It goes by the spelling alone, since the files in a Hugging Face
   /// cache are symbolic links to another folder.

@@ -23,6 +23,7 @@ double read_real(const JsonValue& json) { return json.number(DType::Float32).rea
 DType read_type(const JsonValue& json) {
   const std::string name = json.text();
   if (const auto type = dtype_named(name)) return *type;
+  if (packed_type_named(name) != nullptr) json.fail(fmt::format("only a constant can be {}", name));
   Names valid;
   for (int k = 0; k <= static_cast<int>(DType::Bool); ++k) valid.emplace_back(name_of(static_cast<DType>(k)));
   json.fail(fmt::format("unknown type '{}'{}", name, valid_words(name, valid)));
@@ -63,21 +64,24 @@ struct Reader {
   int opset;
   int64_t file_bytes = 0;
 
-  Tensor file_tensor(const JsonValue& json) {
+  Tensor file_tensor(const JsonValue& json, std::optional<DType> type) {
     if (json.has("data")) json.fail("give either 'data' or 'file', not both");
     const std::string location = json["file"].text();
     const Tensor stored = within(json.place(), [&] { return read_npy(*folder.files, folder.locate(location)); });
-    file_bytes += std::ssize(stored.bytes());
+    file_bytes += stored.size() * bytes_of(stored.type());
     require_addressable(file_bytes);
-    if (json.has("type") && read_type(json["type"]) != stored.type()) {
+    if (type && type != stored.type()) {
       json["type"].fail(fmt::format("{} holds {} values", location, stored.type()));
     }
     return stored;
   }
 
-  Tensor tensor(const JsonValue& json) {
+  /// `type` replaces the one that is named.
+  Tensor tensor(const JsonValue& json, std::optional<DType> type = std::nullopt) {
     json.allow_keys({"name", "type", "dims", "data", "file"});
-    const Tensor values = json.has("file") ? file_tensor(json) : json["data"].tensor(read_type(json["type"]));
+    if (!type && json.has("type")) type = read_type(json["type"]);
+    const Tensor values =
+        json.has("file") ? file_tensor(json, type) : json["data"].tensor(type ? *type : read_type(json["type"]));
     if (!json.has("dims")) return values;
     const Ints dims = read_each(axes_in(json["dims"]), read_size);
     const int64_t size = within(json.place(), [&] { return checked_size(values.type(), dims); });
@@ -89,6 +93,13 @@ struct Reader {
     if (size != values.size())
       json.fail(fmt::format("the dims {} need {} values, not {}", wanted, size, values.size()));
     return values.reshaped(dims);
+  }
+
+  SourceConstant::Content weights(const JsonValue& json) {
+    const PackedType* packed = json.has("type") ? packed_type_named(json["type"].text()) : nullptr;
+    if (packed == nullptr) return tensor(json);
+    const Tensor wide = tensor(json, packed->wide);
+    return within(json.place(), [&] { return PackedWeights::of(*packed, wide); });
   }
 
   Attribute attribute(const JsonValue& json, Kind kind) {
@@ -130,7 +141,7 @@ struct Reader {
     if (json.has("opset") && json["opset"].integer() != opset) json["opset"].fail("a subgraph has its model's opset");
     SourceGraph result{.inputs = read_each(json.list("inputs"), read_input)};
     for (const JsonValue& constant : json.list("constants")) {
-      const Tensor content = tensor(constant);
+      const SourceConstant::Content content = weights(constant);
       result.constants.push_back({constant["name"].text(), content});
     }
     for (const JsonValue& element : json.list("nodes")) result.nodes.push_back(node(element));

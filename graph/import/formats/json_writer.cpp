@@ -105,14 +105,17 @@ struct Writer {
     }
   }
 
-  std::string tensor_text(const Tensor& tensor, Names members = {}) {
+  std::string tensor_text(const Tensor& tensor, Names members = {}, const PackedType* packed = nullptr) {
+    const std::string type = member("type", fmt::format("\"{}\"", packed ? packed->name : name_of(tensor.type())));
     if (tensor.size() > kListedElements) {
+      if (packed != nullptr) members.push_back(type);
       members.push_back(member("file", string_text(file_for(tensor))));
+      Tensor::unload_all();
       return object_text(members);
     }
     Names data;
     for (int64_t k = 0; k < tensor.size(); ++k) data.push_back(number_text(tensor.get(k), tensor.type()));
-    members.push_back(member("type", fmt::format("\"{}\"", tensor.type())));
+    members.push_back(type);
     members.push_back(member("dims", array_text(spelled(tensor.dims(), integer_text))));
     members.push_back(member("data", array_text(data)));
     return object_text(members);
@@ -136,7 +139,11 @@ struct Writer {
     if (const auto* other = std::get_if<Unsupported>(&constant.content)) {
       refuse("the weights '{}': {} is not supported", constant.name, other->what);
     }
-    return tensor_text(std::get<Tensor>(constant.content), {member("name", string_text(constant.name))});
+    const Names name{member("name", string_text(constant.name))};
+    if (const auto* weights = std::get_if<PackedWeights>(&constant.content)) {
+      return tensor_text(weights->widened(), name, weights->type);
+    }
+    return tensor_text(std::get<Tensor>(constant.content), name);
   }
 
   std::string node_text(const SourceNode& node) {

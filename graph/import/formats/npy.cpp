@@ -70,9 +70,8 @@ Tensor from_column_major(const Tensor& stored) {
   return tensor;
 }
 
-}  // namespace
-
-Tensor read_npy(std::istream& stream) {
+/// With `files`, an array that needs no rearranging can stay in its file.
+Tensor read_array(std::istream& stream, const FileReader* files, const Path& path) {
   refuse_other_formats(stream);
   const std::string header = read_header(stream);
   const std::string_view quoted = after_key(header, "descr");
@@ -87,6 +86,10 @@ Tensor read_npy(std::istream& stream) {
   require(present == needed, "a {} array of shape {} needs {} bytes, but the file has {}", type,
           to_string(to_shape(dims)), needed, present);
 
+  const bool column_major = after_key(header, "fortran_order").starts_with("True");
+  if (files != nullptr && descr[0] != '>' && !column_major) {
+    return tensor_in_file(*files, path, stream.tellg(), type, dims);
+  }
   const Tensor tensor(type, dims);
   read_bytes(stream, tensor.bytes());
   if (descr[0] == '>') {
@@ -94,12 +97,16 @@ Tensor read_npy(std::istream& stream) {
       std::ranges::reverse(tensor.bytes().subspan(at, bytes_of(type)));
     }
   }
-  return after_key(header, "fortran_order").starts_with("True") ? from_column_major(tensor) : tensor;
+  return column_major ? from_column_major(tensor) : tensor;
 }
+
+}  // namespace
+
+Tensor read_npy(std::istream& stream) { return read_array(stream, nullptr, {}); }
 
 Tensor read_npy(const FileReader& files, const Path& path) {
   InputFile stream(files, path, limits::kTensorBytes + kMostHeaderBytes);
-  return within(path.string(), [&] { return read_npy(stream); });
+  return within(path.string(), [&] { return read_array(stream, &files, path); });
 }
 
 void write_npy(std::ostream& stream, const Tensor& tensor) {

@@ -33,6 +33,10 @@ Unsupported unsupported_type(int64_t number) { return {"the element type " + onn
 
 bool is_onnx_domain(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
 
+/// For std::visit: the same alternative in a variant that has more.
+template <class Variant>
+constexpr auto as = [](const auto& content) -> Variant { return content; };
+
 template <class List, class Field>
 List list_of(const Field& field) {
   return List(field.begin(), field.end());
@@ -89,6 +93,14 @@ SourcePort port(const onnx::ValueInfoProto& proto) {
   return result;
 }
 
+/// The value of a Constant node, if its type is one that only weights may have.
+TensorProto* packed_constant(onnx::NodeProto& node) {
+  const bool is_constant = node.op_type() == "Constant" && is_onnx_domain(node.domain()) && node.output_size() == 1 &&
+                           node.attribute_size() == 1 && node.attribute(0).has_t();
+  if (!is_constant || packed_type_numbered(node.attribute(0).t().data_type()) == nullptr) return nullptr;
+  return node.mutable_attribute(0)->mutable_t();
+}
+
 /// The oldest files leave the type out.
 AttributeProto::AttributeType type_of(const AttributeProto& proto) {
   if (proto.type() != AttributeProto::UNDEFINED) return proto.type();
@@ -131,13 +143,12 @@ std::string operator_name(const std::string& domain, const std::string& name, co
   return (is_onnx_domain(domain) ? "" : domain + ".") + name + (overload.empty() ? "" : ":" + overload);
 }
 
-Tensor OnnxDecoder::allocate(DType type, const Ints& dims) {
+void OnnxDecoder::count_weights(DType type, const Ints& dims) {
   weight_bytes_ += checked_size(type, dims) * bytes_of(type);
   require_addressable(weight_bytes_);
-  return {type, dims};
 }
 
-Tensor OnnxDecoder::external_tensor(const TensorProto& proto, DType type, const Ints& dims) {
+Tensor OnnxDecoder::external_values(const TensorProto& proto, DType type, const Ints& dims) const {
   const int64_t needed = checked_size(type, dims) * bytes_of(type);
   std::string location;
   int64_t offset = 0;
@@ -153,41 +164,57 @@ Tensor OnnxDecoder::external_tensor(const TensorProto& proto, DType type, const 
   const int64_t present = bytes_left(stream);
   require(present - offset >= needed, "it needs {} bytes from offset {} of {}, which has only {}", needed, offset,
           path.string(), present);
-  const Tensor result = allocate(type, dims);
-  read_bytes(stream.seekg(offset), result.bytes());
-  return result;
+  return tensor_in_file(*folder_.files, path, offset, type, dims);
 }
 
-std::variant<Tensor, Unsupported> OnnxDecoder::tensor(TensorProto& proto) {
-  const std::optional<DType> type = type_numbered(proto.data_type());
-  if (!type) return unsupported_type(proto.data_type());
-  const Ints dims = dims_of(proto.dims());
-  const int64_t size = checked_size(*type, dims);
-  if (proto.data_location() == TensorProto::EXTERNAL) return external_tensor(proto, *type, dims);
+Tensor OnnxDecoder::values(TensorProto& proto, DType type, const Ints& dims) {
+  const int64_t size = checked_size(type, dims);
+  count_weights(type, dims);
+  if (proto.data_location() == TensorProto::EXTERNAL) return external_values(proto, type, dims);
+  if (const auto found = raw_data_.find(&proto); found != raw_data_.end()) {
+    require_length(type, dims, size * bytes_of(type), found->second.length, "bytes");
+    return tensor_in_file(*folder_.files, folder_.model, found->second.offset, type, dims);
+  }
 
   TensorProto taken;
   taken.Swap(&proto);
   Tensor result;
   if (!taken.raw_data().empty()) {
-    require_length(*type, dims, size * bytes_of(*type), std::ssize(taken.raw_data()), "bytes");
-    result = allocate(*type, dims);
+    require_length(type, dims, size * bytes_of(type), std::ssize(taken.raw_data()), "bytes");
+    result = Tensor(type, dims);
     std::ranges::copy(std::as_bytes(std::span(taken.raw_data())), result.bytes().begin());
     return result;
   }
-  visit_values(taken, *type, [&](const auto& values) {
-    require_length(*type, dims, size, values.size(), "values");
-    result = allocate(*type, dims);
+  visit_values(taken, type, [&](const auto& listed) {
+    require_length(type, dims, size, listed.size(), "values");
+    result = Tensor(type, dims);
     // A listed value may be wider than the type, and then its low bytes count. That holds for float16's bits too.
-    for (int k = 0; k < values.size(); ++k) {
-      std::memcpy(&result.bytes()[static_cast<size_t>(k) * bytes_of(*type)], &values[k], bytes_of(*type));
+    for (int k = 0; k < listed.size(); ++k) {
+      std::memcpy(&result.bytes()[static_cast<size_t>(k) * bytes_of(type)], &listed[k], bytes_of(type));
     }
   });
   return result;
 }
 
-std::variant<Tensor, Unsupported> OnnxDecoder::tensor(onnx::SparseTensorProto& proto) {
-  const auto values = tensor(*proto.mutable_values());
-  const auto indices = tensor(*proto.mutable_indices());
+std::variant<Tensor, Unsupported> OnnxDecoder::plain_tensor(TensorProto& proto) {
+  const std::optional<DType> type = type_numbered(proto.data_type());
+  if (!type) return unsupported_type(proto.data_type());
+  return values(proto, *type, dims_of(proto.dims()));
+}
+
+SourceConstant::Content OnnxDecoder::weights(TensorProto& proto) {
+  const PackedType* type = packed_type_numbered(proto.data_type());
+  if (type == nullptr) return std::visit(as<SourceConstant::Content>, plain_tensor(proto));
+  const Ints dims = dims_of(proto.dims());
+  const std::pair<DType, Ints> storage = PackedWeights::storage(*type, dims);
+  const auto bits = [&] { return values(proto, storage.first, storage.second); };
+  return PackedWeights{type, dims,
+                       within(fmt::format("the bits of {} {}", type->name, to_string(to_shape(dims))), bits)};
+}
+
+std::variant<Tensor, Unsupported> OnnxDecoder::dense_tensor(onnx::SparseTensorProto& proto) {
+  const auto values = plain_tensor(*proto.mutable_values());
+  const auto indices = plain_tensor(*proto.mutable_indices());
   if (std::holds_alternative<Unsupported>(values)) return values;
   if (std::holds_alternative<Unsupported>(indices)) return indices;
   const auto& listed = std::get<Tensor>(values);
@@ -200,7 +227,8 @@ std::variant<Tensor, Unsupported> OnnxDecoder::tensor(onnx::SparseTensorProto& p
   // Each value has one flat position, or one position for each axis.
   const Ints extents = places.dims().size() == 1 ? Ints{size} : dims;
   require(places.size() == listed.size() * std::ssize(extents), "a sparse tensor's indices don't match its values");
-  Tensor dense = allocate(listed.type(), dims);
+  count_weights(listed.type(), dims);
+  Tensor dense(listed.type(), dims);
   for (int64_t k = 0, next = 0; k < listed.size(); ++k) {
     int64_t position = 0;
     for (const int64_t extent : extents) {
@@ -214,7 +242,6 @@ std::variant<Tensor, Unsupported> OnnxDecoder::tensor(onnx::SparseTensorProto& p
 }
 
 Attribute OnnxDecoder::attribute(AttributeProto& proto) {
-  const auto as_attribute = [](const auto& content) -> Attribute { return content; };
   if (!proto.ref_attr_name().empty()) return Reference{proto.ref_attr_name()};
   switch (type_of(proto)) {
     case AttributeProto::INT: return proto.i();
@@ -223,8 +250,8 @@ Attribute OnnxDecoder::attribute(AttributeProto& proto) {
     case AttributeProto::INTS: return list_of<Ints>(proto.ints());
     case AttributeProto::FLOATS: return list_of<Reals>(proto.floats());
     case AttributeProto::STRINGS: return list_of<Names>(proto.strings());
-    case AttributeProto::TENSOR: return std::visit(as_attribute, tensor(*proto.mutable_t()));
-    case AttributeProto::SPARSE_TENSOR: return std::visit(as_attribute, tensor(*proto.mutable_sparse_tensor()));
+    case AttributeProto::TENSOR: return std::visit(as<Attribute>, plain_tensor(*proto.mutable_t()));
+    case AttributeProto::SPARSE_TENSOR: return std::visit(as<Attribute>, dense_tensor(*proto.mutable_sparse_tensor()));
     case AttributeProto::GRAPH: return std::make_shared<SourceGraph>(graph(*proto.mutable_g()));
     default: return Unsupported{"the attribute type " + AttributeProto::AttributeType_Name(proto.type())};
   }
@@ -246,13 +273,12 @@ SourceNode OnnxDecoder::node(onnx::NodeProto& proto) {
 
 SourceGraph OnnxDecoder::graph(onnx::GraphProto& proto) {
   SourceGraph result;
-  std::unordered_map<std::string, size_t> weights;
-  const auto add_constant = [&](const std::string& name, auto& stored) {
+  std::unordered_map<std::string, size_t> positions;
+  const auto add_constant = [&](const std::string& name, const auto& read) {
     // Tools that merge models list shared weights twice. As in ONNX Runtime, the later ones count.
-    const auto [entry, is_new] = weights.emplace(name, result.constants.size());
+    const auto [entry, is_new] = positions.emplace(name, result.constants.size());
     if (is_new) result.constants.emplace_back(name);
-    result.constants[entry->second].content =
-        within(fmt::format("the weights '{}'", name), [&] { return tensor(stored); });
+    result.constants[entry->second].content = within(fmt::format("the weights '{}'", name), read);
   };
   // Before any is read, so that refusing them costs neither time nor memory.
   int64_t declared_bytes = weight_bytes_;
@@ -262,13 +288,21 @@ SourceGraph OnnxDecoder::graph(onnx::GraphProto& proto) {
     declared_bytes += within(fmt::format("the weights '{}'", stored.name()), size) * bytes_of(type);
   }
   require_addressable(declared_bytes);
-  for (auto& stored : *proto.mutable_initializer()) add_constant(stored.name(), stored);
-  for (auto& stored : *proto.mutable_sparse_initializer()) add_constant(stored.values().name(), stored);
+  for (auto& stored : *proto.mutable_initializer()) add_constant(stored.name(), [&] { return weights(stored); });
+  for (auto& stored : *proto.mutable_sparse_initializer()) {
+    add_constant(stored.values().name(), [&] { return std::visit(as<SourceConstant::Content>, dense_tensor(stored)); });
+  }
   for (const auto& input : proto.input()) {
-    if (!weights.contains(input.name())) result.inputs.push_back(port(input));
+    if (!positions.contains(input.name())) result.inputs.push_back(port(input));
   }
   for (const auto& output : proto.output()) result.outputs.push_back(port(output));
-  for (auto& entry : *proto.mutable_node()) result.nodes.push_back(node(entry));
+  for (auto& entry : *proto.mutable_node()) {
+    if (TensorProto* stored = packed_constant(entry)) {
+      add_constant(entry.output(0), [&] { return weights(*stored); });
+    } else {
+      result.nodes.push_back(node(entry));
+    }
+  }
   return result;
 }
 

@@ -1,8 +1,7 @@
 #pragma once
 
-#include <onnx/onnx_pb.h>
-
 #include "graph/import/formats/files.hpp"
+#include "graph/import/formats/onnx_parser.hpp"
 #include "graph/import/functions.hpp"
 
 namespace netkiln::importer {
@@ -11,20 +10,26 @@ namespace netkiln::importer {
 /// model is never in memory twice.
 class OnnxDecoder {
  public:
-  explicit OnnxDecoder(ModelFolder folder = {}) : folder_(std::move(folder)) {}
+  explicit OnnxDecoder(ModelFolder folder = {}, RawDataInFile raw_data = {})
+      : folder_(std::move(folder)), raw_data_(std::move(raw_data)) {}
 
   SourceGraph graph(onnx::GraphProto& proto);
   Function function(onnx::FunctionProto& proto);
   Attribute attribute(onnx::AttributeProto& proto);
-  std::variant<Tensor, Unsupported> tensor(onnx::TensorProto& proto);
+  /// A packed type is unsupported here, since only weights may have one.
+  std::variant<Tensor, Unsupported> plain_tensor(onnx::TensorProto& proto);
 
  private:
   SourceNode node(onnx::NodeProto& proto);
-  std::variant<Tensor, Unsupported> tensor(onnx::SparseTensorProto& proto);
-  Tensor allocate(DType type, const Ints& dims);
-  Tensor external_tensor(const onnx::TensorProto& proto, DType type, const Ints& dims);
+  SourceConstant::Content weights(onnx::TensorProto& proto);
+  std::variant<Tensor, Unsupported> dense_tensor(onnx::SparseTensorProto& proto);
+  /// The message's values, as this type and shape.
+  Tensor values(onnx::TensorProto& proto, DType type, const Ints& dims);
+  Tensor external_values(const onnx::TensorProto& proto, DType type, const Ints& dims) const;
+  void count_weights(DType type, const Ints& dims);
 
   ModelFolder folder_;
+  RawDataInFile raw_data_;
   int64_t weight_bytes_ = 0;
   int64_t sparse_elements_ = 0;
 };

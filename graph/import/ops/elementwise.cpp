@@ -86,7 +86,7 @@ Value is_inf(Context& c) {
 
 Items cast_to(Context& c, DType type) {
   const Value x = c.input(0);
-  if (c.items()[0].declared_type() == type) return {c.items()[0]};
+  if (c.items()[0].declared_type() == type) return {{x, c.items()[0].half}};
   return {map_as(c.b, x->shape, element_of(x), type)};
 }
 

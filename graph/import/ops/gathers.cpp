@@ -7,17 +7,6 @@
 namespace netkiln::importer {
 namespace {
 
-Value gather(Context& c) {
-  const Value x = c.input(0);
-  const size_t axis = c.axis(x->rank());
-  const Value positions = checked_positions(c.b, c.input(1), x->shape[axis]);
-  const Shape shape = joined({sublist(x->shape, 0, axis), positions->shape, sublist(x->shape, axis + 1)});
-  const Index at = coordinates(shape);
-  const size_t after = axis + positions->rank();
-  const Expr position = load(positions, sublist(at, axis, after));
-  return c.b.map(shape, load(x, joined<Expr>({sublist(at, 0, axis), {position}, sublist(at, after)})));
-}
-
 Value gather_elements(Context& c) {
   const Value x = c.input(0);
   return c.b.map(c.input(1)->shape, load(x, element_index(c.b, x, c.input(1), c.axis(x->rank()))));
@@ -53,6 +42,15 @@ Value reverse_sequence(Context& c) {
 
 }  // namespace
 
+Value gather(Builder& b, Value x, Value indices, size_t axis) {
+  const Value positions = checked_positions(b, indices, x->shape[axis]);
+  const Shape shape = joined({sublist(x->shape, 0, axis), positions->shape, sublist(x->shape, axis + 1)});
+  const Index at = coordinates(shape);
+  const size_t after = axis + positions->rank();
+  const Expr position = load(positions, sublist(at, axis, after));
+  return b.map(shape, load(x, joined<Expr>({sublist(at, 0, axis), {position}, sublist(at, after)})));
+}
+
 Index element_index(Builder& b, Value data, Value indices, size_t axis) {
   const std::string message =
       fmt::format("indices of shape {} don't fit data of shape {}", to_string(indices->shape), to_string(data->shape));
@@ -76,7 +74,7 @@ Index tuple_index(Builder& b, Value data, Value indices, size_t first_axis) {
 }
 
 void add_gathers(OperatorTable& table) {
-  table.add("Gather", gather);
+  table.add("Gather", [](Context& c) { return gather(c.b, c.input(0), c.input(1), c.axis(c.input(0)->rank())); });
   table.add("GatherElements", gather_elements);
   table.add("GatherND", gather_nd);
   table.add("ReverseSequence", reverse_sequence);

@@ -6,6 +6,9 @@
 
 namespace netkiln::importer {
 
+/// ONNX's Gather.
+Value gather(Builder& b, Value x, Value indices, size_t axis);
+
 /// For GatherElements and ScatterElements: the element of `data` that belongs to the position being computed, in a Map
 /// with the shape of `indices`.
 Index element_index(Builder& b, Value data, Value indices, size_t axis);

@@ -1,7 +1,6 @@
 // The operators that ONNX Runtime's quantiser writes. Those that aren't products dequantise, compute in float32 and
 // quantise again, which passes fuse into one kernel.
 
-#include "graph/build/stored_weights.hpp"
 #include "graph/import/operators.hpp"
 #include "graph/import/ops/activations.hpp"
 #include "graph/import/ops/common.hpp"
@@ -100,37 +99,6 @@ Values dynamic_quantize_lstm(Context& c) {
   return lstm_with(c, weights(1, 8), weights(2, 10));
 }
 
-Value matmul_n_bits(Context& c) {
-  Builder& b = c.b;
-  const int64_t bits = c.integer("bits");
-  require(bits == 2 || bits == 4 || bits == 8, "the attribute 'bits' must be 2, 4 or 8, not {}", bits);
-  require(!c.has_input(4), "g_idx is not supported");
-  require(c.input(1)->type == DType::Uint8, "the weights must be uint8, not {}", c.input(1)->type);
-  const Dim depth = c.positive("K");
-  const Dim columns = c.positive("N");
-  const int64_t block = c.positive("block_size");
-  const Dim blocks = ceil_div(depth, block);
-  const auto packed = [&](size_t k, const Dim& count) {
-    return checked_reshape(b, c.input(k), {columns, ceil_div(count * bits, 8)});
-  };
-  const Index in_blocks{coordinate(1), coordinate(0) / block};
-  const auto per_block = [&](size_t k) { return load(checked_reshape(b, c.input(k), {columns, blocks}), in_blocks); };
-
-  const Expr scale = per_block(2);
-  Expr zero_point = 1 << (bits - 1);
-  if (c.has_input(3))
-    zero_point =
-        is_float(c.input(3)->type) ? per_block(3) : unpacked(packed(3, blocks), in_blocks[0], in_blocks[1], bits);
-  const Expr level = unpacked(packed(1, blocks * block), coordinate(1), coordinate(0), bits);
-  const Value w = b.map({depth, columns}, is_float(zero_point->type) ? (cast(level, scale->type) - zero_point) * scale
-                                                                     : dequantize(level, scale, zero_point));
-  const Value x = c.input_of_rank_at_least(0, 1);
-  // Level 4 allows 8-bit activations. A small product would gain no time by them.
-  const MatMul matmul{.may_round = c.integer("accuracy_level", 0) == 4 && is_large_weight(w)};
-  const Value y = b.matmul(x->rank() == 1 ? unsqueeze(b, x, 0) : x, w, matmul);
-  return add_bias(b, b.reshape(y, with_element(x->shape, x->rank() - 1, columns)), c.optional_input(5));
-}
-
 }  // namespace
 
 void add_microsoft_quantized(OperatorTable& table) {
@@ -173,14 +141,6 @@ void add_microsoft_quantized(OperatorTable& table) {
   add("DynamicQuantizeMatMul", make_schema("A B b_scale b_zero_point? bias?", 1), dynamic_quantize_matmul);
   add("MatMulIntegerToFloat", make_schema("A B a_scale b_scale a_zero_point? b_zero_point? bias?", 1),
       matmul_integer_to_float);
-  add("MatMulNBits",
-      make_schema("A B scales zero_points? g_idx? bias?", 1,
-                  {{"K", required(Kind::Integer)},
-                   {"N", required(Kind::Integer)},
-                   {"bits", by_default(4)},
-                   {"block_size", required(Kind::Integer)},
-                   {"accuracy_level", optional(Kind::Integer)}}),
-      matmul_n_bits);
   add("DynamicQuantizeLSTM",
       make_schema("X W R B? sequence_lens? initial_h? initial_c? P? W_scale W_zero_point R_scale R_zero_point", 3,
                   {{"activations", optional(Kind::Texts)},

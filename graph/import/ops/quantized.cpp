@@ -23,16 +23,15 @@ Value simplified(Builder& b, Value parameter) {
 Expr parameter_of(const Context& c, size_t k) {
   const Value x = c.input(0);
   const Value parameter = c.input(k);
-  if (parameter->size() == 1) return c.scalar(k);
-  const std::string_view what = k == 1 ? "the scale" : "the zero point";
+  const int64_t block = c.flag("block_size") ? c.positive("block_size") : 0;
+  if (parameter->size() == 1 && (block == 0 || parameter->rank() < x->rank())) return c.scalar(k);
+  const std::string what = c.input_label(k);
   const size_t axis = to_axis(c.integer("axis", 1), x->rank());
-  if (c.integer("block_size", 0) == 0) {
+  if (block == 0) {
     return along_axis(c.b, simplified(c.b, with_shape(c.b, parameter, {x->shape[axis]}, what)), axis, x->shape[axis],
                       what);
   }
-  const int64_t block = c.positive("block_size");
-  const Value blocks = with_shape(c.b, parameter, with_element(x->shape, axis, ceil_div(x->shape[axis], block)), what);
-  return load(blocks, with_element(coordinates(x->shape), axis, coordinate(axis) / block));
+  return parameter_of_block(c, k, x->shape, axis, block);
 }
 
 /// A list with one value for each row of a matrix, as a column.
@@ -70,6 +69,13 @@ Expr quantize(const Expr& real, const Expr& scale, const Expr& zero_point) {
 
 Expr dequantize(const Expr& quantized, const Expr& scale, const Expr& zero_point) {
   return cast(cast(quantized, DType::Int32) - cast(zero_point, DType::Int32), scale->type) * scale;
+}
+
+Expr parameter_of_block(const Context& c, size_t k, const Shape& shape, size_t axis, int64_t block) {
+  const std::string what =
+      fmt::format("with a block_size of {} along axis {} of {}, {}", block, axis, to_string(shape), c.input_label(k));
+  const Value blocks = with_shape(c.b, c.input(k), with_element(shape, axis, ceil_div(shape[axis], block)), what);
+  return load(blocks, with_element(coordinates(shape), axis, coordinate(axis) / block));
 }
 
 Value centred(Builder& b, Value x, Value zero_point) {

@@ -8,6 +8,8 @@ namespace netkiln::importer {
 
 Expr quantize(const Expr& real, const Expr& scale, const Expr& zero_point);
 Expr dequantize(const Expr& quantized, const Expr& scale, const Expr& zero_point);
+/// Input k's scale or zero point for the element being computed, in a tensor that has blocks along an axis.
+Expr parameter_of_block(const Context& c, size_t k, const Shape& shape, size_t axis, int64_t block);
 
 /// 8-bit values minus their zero point, which broadcasts to them, as int16. That is what MatMul and Conv take.
 Value centred(Builder& b, Value x, Value zero_point);

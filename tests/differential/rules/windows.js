@@ -6,12 +6,12 @@ import { activation, withEpilogue } from './elementwise.js';
 import { concatOf, pad } from './movement.js';
 import { productOf, weightScale } from './products.js';
 
-function needsImage(x) {
+export function needsImage(x) {
   needs(x.dims.length >= 3 && x.dims.length <= 5 && x.dims.slice(2).every((size) => least(size) > 0));
 }
 
 /** A window's attributes, and the sizes of its result. Pooling's windows never lie wholly in the padding. */
-function windowOver(g, x, { pooling = false, same = false } = {}) {
+export function windowOver(g, x, { pooling = false, same = false } = {}) {
   const plain = same || g.chance(0.4);
   const roundsUp = pooling && !plain && g.chance(0.3);
   const axes = x.dims.slice(2).map((size) => {
@@ -37,7 +37,7 @@ function windowOver(g, x, { pooling = false, same = false } = {}) {
   return { attributes: { ...attributes, pads: [...of('before'), ...of('after')] }, places: of('out') };
 }
 
-function groupsOf(g, x, depthwise = false) {
+export function groupsOf(g, x, depthwise = false) {
   const channels = x.dims[1];
   needs(isStatic(channels) && channels > 0);
   if (depthwise) return { group: channels, filters: channels, depth: 1 };

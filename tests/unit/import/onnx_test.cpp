@@ -74,12 +74,44 @@ TEST_F(Onnx, RefusesWeightsThatDoNotFillTheirShape) {
 }
 
 TEST_F(Onnx, RefusesAnUnsupportedTypeOnlyWhereItIsUsed) {
-  EXPECT_THAT(refusal_of(weights("name: 'w' data_type: 16 dims: 1 int32_data: 1")),
-              HasSubstr("'w' has the element type bfloat16"));
+  EXPECT_THAT(refusal_of(weights("name: 'w' data_type: 17 dims: 1 int32_data: 1")),
+              HasSubstr("'w' has the element type float8e4m3fn"));
   EXPECT_THAT(refusal_of(model("g (string[1] x) => (string[1] y) { y = Identity(x) }")),
               HasSubstr("input 'x': the element type string"));
   EXPECT_THAT(run(model(R"(g (float x) => (float y) <string[1] labels = {"a"}> { y = Neg(x) })"), {floats({}, {2})}),
               ElementsAre(-2));
+}
+
+TEST_F(Onnx, ReadsPackedWeights) {
+  const auto as_floats = [&](const std::string& fields) {
+    const std::string cast = "op_type: 'Cast' input: 'q' output: 'w' attribute { name: 'to' i: 1 type: INT }";
+    const Path path = weights(fmt::format("name: 'q' {} }} node {{ {}", fields, cast));
+    write_json(path, folder / "copy.json");
+    EXPECT_EQ(run(folder / "copy.json", {}), run(path, {}));
+    return run(path, {});
+  };
+  EXPECT_THAT(as_floats("data_type: 22 dims: 3 raw_data: '\\170\\017'"), ElementsAre(-8, 7, -1));
+  EXPECT_THAT(as_floats("data_type: 21 dims: [2, 2] int32_data: [120, 15]"), ElementsAre(8, 7, 15, 0));
+  EXPECT_THAT(as_floats("data_type: 16 dims: 2 int32_data: [16256, 49184]"), ElementsAre(1, -2.5));
+  EXPECT_THAT(refusal_of(weights("name: 'w' data_type: 22 dims: 5 raw_data: 'ab'")),
+              AllOf(HasSubstr("the weights 'w': the bits of int4 [5]"), HasSubstr("needs 3 bytes, but has 2")));
+  EXPECT_THAT(refusal_of(weights("name: 'w' data_type: 16 dims: 1 int32_data: 1")),
+              HasSubstr("'w' is bfloat16, which an output cannot be"));
+}
+
+TEST_F(Onnx, LeavesLargeWeightsInTheFileUntilTheyAreNeeded) {
+  onnx::ModelProto proto = parsed("g () => (w) <uint8[100000] w = {0}> {}");
+  onnx::TensorProto& stored = *proto.mutable_graph()->mutable_initializer(0);
+  stored.clear_int32_data();
+  stored.set_raw_data(std::string(100000, '\1'));
+  ModelFile file(disk, saved(proto));
+  stored.set_raw_data(std::string(100000, '\2'));
+  const std::string bytes = proto.SerializeAsString();
+  saved(proto);
+  EXPECT_EQ(values_of(evaluate(import_model(std::move(file)).graph, {})[0]), std::vector<double>(100000, 2));
+  EXPECT_THAT(refusal_of(write("model.onnx", bytes.substr(0, 90000))), HasSubstr("cut short"));
+  stored.set_dims(0, 100001);
+  EXPECT_THAT(refusal_of(saved(proto)), HasSubstr("needs 100001 bytes, but has 100000"));
 }
 
 TEST_F(Onnx, ReadsExternalDataBesideTheModel) {

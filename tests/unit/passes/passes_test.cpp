@@ -3,6 +3,7 @@
 #include "graph/passes/passes.hpp"
 
 #include "graph/build/rewriter.hpp"
+#include "graph/passes/quantised.hpp"
 #include "tests/unit/graphs.hpp"
 
 namespace netkiln {
@@ -176,6 +177,52 @@ TEST(CompressWeights, ShrinksLargeMatricesAndNothingElse) {
   EXPECT_EQ(stored_bytes(WeightFormat::Float32, 0), 64 * 32 * 4 + 32 * 4);
   EXPECT_EQ(stored_bytes(WeightFormat::Float16, 1e-3), 64 * 32 * 2 + 32 * 4);
   EXPECT_EQ(stored_bytes(WeightFormat::Int8, 2e-2), 64 * 32 + 32 * 4 + 32 * 4);
+}
+
+TEST(CompressWeights, RoundsActivationsWhereAKernelCanTakeThatOver) {
+  Sketch b;
+  const Graph graph = b.with_outputs({b.times_weights(b.feed({n, 70}), 32)});
+  for (const auto [format, tolerance_of_max] : {std::pair(WeightFormat::Int8, 2e-2), {WeightFormat::Int4, 0.15}}) {
+    const Graph compressed = compress_weights(graph, {format, true});
+    expect_same_results(graph, compressed, tolerance_of_max);
+    Rewriter::run(compressed, [](Rewriter& r, const Node& node) -> Values {
+      if (node.as<MatMul>() == nullptr) return {};
+      EXPECT_NE(node.operands[0]->producer, nullptr);
+      EXPECT_EQ(before_rounding(r, node.operands[0], as_quantised(node.operands[1]).value())->producer, nullptr);
+      return {};
+    });
+  }
+}
+
+TEST(ShareTables, DropsATableOnlyIfAMatrixIsItsTranspose) {
+  const auto constants_after = [](bool tied) {
+    Sketch b;
+    const Value table = b.weights({512, 128});
+    const Value row = cast(b, b.each(Op::Abs, b.feed({n})), DType::Int32);
+    const Value rows = b.map({n, 128}, load(table, {load(row, {coordinate(0)}), coordinate(1)}));
+    const Value matrix = tied ? transpose(b, table, {1, 0}) : b.weights({128, 512});
+    const Graph graph = checked(b.with_outputs({b.matmul(rows, matrix)}), share_tables);
+    return std::ranges::count_if(graph.values, [](const auto& value) { return value->constant.has_value(); });
+  };
+  EXPECT_EQ(constants_after(true), 1);
+  EXPECT_EQ(constants_after(false), 2);
+}
+
+TEST(KeepBytes, PassesBytesFromProductToProduct) {
+  Sketch b;
+  Value x = b.feed({n, 16});
+  for (int layer = 0; layer < 2; ++layer) {
+    const Expr level = cast(clamp(unary(Op::Round, element_of(x) * 16) + 128, 0, 255), DType::Uint8);
+    const Value real = b.map(x->shape, cast(cast(level, DType::Int32) - 128, DType::Float32) * 0.0625);
+    const Value levels = b.constant(random_tensor({16, 16}).as_bits(DType::Int32).converted(DType::Int8));
+    x = b.matmul(real, b.map(levels->shape, cast(element_of(levels), DType::Float32) * 0x1p-8));
+  }
+  const Graph graph = checked(fuse_elementwise(b.with_outputs({x})), keep_bytes);
+  std::vector<std::pair<DType, DType>> products;
+  for (const auto& node : graph.nodes) {
+    if (node->as<MatMul>() != nullptr) products.emplace_back(node->operands[0]->type, node->output()->type);
+  }
+  EXPECT_THAT(products, ElementsAre(std::pair(DType::Int16, DType::Uint8), std::pair(DType::Int16, DType::Float32)));
 }
 
 TEST(CompressWeights, KeepsAMixedPrecisionModelAsItIs) {
