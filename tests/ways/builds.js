@@ -2,7 +2,7 @@
 
 import { join } from 'node:path';
 
-export const EMULATING_EMXX = join(import.meta.dirname, 'em++');
+export const EMULATING_EMXX = join(import.meta.dirname, 'emulating-em++');
 
 export const ENGINE_BUILDS = ['X86', 'Vnni', 'Arm'].map((engine) => ({
   name: `as on ${engine}`,

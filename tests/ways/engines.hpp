@@ -1,6 +1,6 @@
 #pragma once
 
-// What engines do with the eighth bit in the relaxed dot products, in plain SIMD. tests/ways/em++ puts this in front of
+// What engines do with the eighth bit in the relaxed dot products, in plain SIMD. emulating-em++ puts this in front of
 // the kernels, so that every way of multiplying can be tested on any machine.
 
 #include <wasm_simd128.h>

@@ -19,7 +19,7 @@ for (const [engine, expected] of Object.entries({
 })) {
   test(`the probe finds the fastest exact way on ${engine}`, async () => {
     const file = join(scratchFolder(), 'probe.wasm');
-    const flags = ['-std=c++20', '-O1', '-msimd128', '-mrelaxed-simd', '-nostdlib', '--no-entry', '-I', ROOT];
+    const flags = ['-std=c++20', '-O1', '-msimd128', '-mrelaxed-simd', '--no-entry', '-I', ROOT];
     await outputOf(EMULATING_EMXX, [join(import.meta.dirname, 'probe.cpp'), '-o', file, ...flags], {
       env: { ...process.env, ENGINE: engine },
     });
