@@ -100,6 +100,12 @@ Expr column_at(const Expr& panel, const Expr& lane, const Dim& columns) {
   return columns.value() % kPanelColumns == 0 ? column : min(column, columns - 1);
 }
 
+/// Whether neighbouring columns read one position, as in a block along them. Such a constant can be read where it is.
+bool is_shared_by_neighbours(const Expr& position) {
+  return !depends_on(position, coordinate_bit(1)) ||
+         (position->op == Op::Div && position->operands[0] == coordinate(1));
+}
+
 /// Any other format: each constant that the formula reads by column is itself cut into panels.
 Expr decoding_in_panels(Builder& b, Value matrix, const Expr& formula) {
   const Dim panels = ceil_div(matrix->shape[1], kPanelColumns);
@@ -108,8 +114,10 @@ Expr decoding_in_panels(Builder& b, Value matrix, const Expr& formula) {
   for (const Expr& element : loads_of(formula)) {
     Index rest = element->operands;
     const auto axis = std::ranges::find(rest, coordinate(1)) - rest.begin();
-    if (axis == std::ssize(rest) && depends_on(element, coordinate_bit(1))) return {};
-    if (axis == std::ssize(rest)) continue;
+    if (axis == std::ssize(rest)) {
+      if (!std::ranges::all_of(rest, is_shared_by_neighbours)) return {};
+      continue;
+    }
     rest.erase(rest.begin() + axis);
     if (std::ranges::any_of(rest, [](const Expr& k) { return depends_on(k, coordinate_bit(1) | kLoadBit); })) return {};
 
