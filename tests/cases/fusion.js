@@ -92,7 +92,7 @@ export default [
 
   traced('int32 epilogues differ from lane to lane', [], { x: integers([5, 9], 0, 256, 'uint8'), y: integers([5, 7], -99, 99) }, (n, { x, y }) => {
     const bias = n.constant(n.random([7], -500, 500, 'int32'));
-    const sums = n.each('Add', n.matMulInteger(x, 7), n.each('Mul', bias, y));
+    const sums = n.each('Add', n.matMulInteger(x, n.constant(n.random([9, 7], -128, 128, 'int8'))), n.each('Mul', bias, y));
     return [n.each('Mod', sums, n.scalar(101, 'int32')), n.each('Max', n.reduce('ReduceSum', y, 0), bias)];
   }),
   traced('stored positions that fill no vector', [], { x: [3, 9], y: [3, 9], positions: integers([3, 5], 0, 9) }, (n, { x, y, positions }) =>

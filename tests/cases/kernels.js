@@ -10,6 +10,8 @@ const convInteger = (name, kernel, dims, ...layer) =>
   traced(name, [kernel], { x: bytes(dims) }, (n, { x }) => n.convInteger(x, ...layer));
 const linear = (name, x, columns) => traced(name, ['gemm'], { x }, (n, inputs) => n.linear(inputs.x, columns));
 const product = (name, a, b) => traced(name, ['gemm'], { a, b }, (n, inputs) => n.matMul(inputs.a, inputs.b));
+const integerProduct = (name, a, b) =>
+  traced(name, ['gemm'], { a: bytes(a), b: bytes(b) }, (n, inputs) => n.matMulInteger(inputs.a, inputs.b));
 
 function attention(name, [heads, queries, keys, depth, columns], mask, score) {
   const inputs = { q: [heads, queries, depth], k: [heads, depth, keys], v: [heads, keys, columns], mask };
@@ -55,10 +57,10 @@ export default [
   conv('depthwise, dilated', 'depthwise', [1, 9, 15, 41], 9, [3, 3], { group: 9, dilations: [3, 2], pads: [3, 2, 3, 2] }),
   conv('depthwise, 1-D with 31 taps', 'depthwise', [1, 10, 90], 10, [31], { group: 10, pads: [30, 0] }),
   traced('pooling', ['pool'], { x: [1, 7, 19, 67] }, (n, { x }) => n.maxPool(x, { kernel_shape: [3, 3], strides: [2, 2], ceil_mode: 1, ...same })),
-  convInteger('int16 convolution of odd depth', 'conv_gather', [1, 7, 15, 17], 13, [3, 3], same),
-  convInteger('int16 depthwise', 'depthwise', [1, 6, 9, 31], 6, [3, 3], { group: 6, ...same }),
-  traced('int16 product of odd depth', ['gemm'], { x: bytes([[1, 37, 3], 131]) }, (n, { x }) => n.matMulInteger(x, 45)),
-  traced('int16 product of one row', ['gemm'], { x: bytes([1, 77]) }, (n, { x }) => n.matMulInteger(x, 13)),
+  convInteger('int16 convolution in groups of odd depth', 'conv_gather', [1, 14, 15, 17], 26, [3, 3], { group: 2, ...same }),
+  convInteger('int16 depthwise in 1-D', 'depthwise', [1, 6, 131], 6, [3], { group: 6, pads: [1, 1] }),
+  integerProduct('int16 product of odd depth', [[1, 37, 3], 131], [131, 45]),
+  integerProduct('int16 product of one row', [1, 77], [77, 13]),
   linear('one row, several blocks of columns', [1, 523], 203),
   linear('one row, three columns', [1, 260], 3),
   linear('two columns', [67, 36], 2),

@@ -97,8 +97,7 @@ class Network {
     return this.each('Add', y, this.weights([columns]));
   }
 
-  matMulInteger(x, columns) {
-    const w = this.constant(this.random([x.dims.at(-1), columns], -128, 128, 'int8'));
+  matMulInteger(x, w) {
     return this.node('MatMulInteger', [x, w, this.scalar(131, 'uint8')], product(shifted(x, 131), w, 'int32'));
   }
 
