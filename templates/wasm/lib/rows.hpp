@@ -10,7 +10,9 @@ namespace nk {
 /// Passes over NaN, which reaches a softmax's results through the sum anyway.
 NK_INLINE float peak_of(const float* row, auto length) {
   floats peak = splat(-__builtin_inff());
-  for (int k = 0; k < length; k += 4)
+  int k = 0;
+  for (; k + 8 <= length; k += 8) peak = at_least(at_least(peak, load(row + k)), load(row + k + 4));
+  for (; k < length; k += 4)
     peak = at_least(peak, first_lanes(load(row + k), lanes_below(length, k), -__builtin_inff()));
   peak = at_least(peak, peak.zwxy);
   return at_least(peak, peak.yxwz)[0];
@@ -19,14 +21,28 @@ NK_INLINE float peak_of(const float* row, auto length) {
 /// Stores exp(x - peak), and returns the sum.
 NK_INLINE float exponentiate(const float* x, float* y, auto length, float peak) {
   floats total{};
-  for (int k = 0; k < length;) {
+  const int whole = length & ~3;
+  for (int k = 0; k < whole;) {
     floats run{};
-    for (const int run_end = min(k + kRunLength, length); k < run_end; k += 4) {
+    const int run_end = min(k + kRunLength, whole);
+    for (; k + 8 <= run_end; k += 8) {
+      const floats a = exp_of_negative(load(x + k) - peak);
+      const floats b = exp_of_negative(load(x + k + 4) - peak);
+      store(y + k, a);
+      store(y + k + 4, b);
+      run += a + b;
+    }
+    for (; k < run_end; k += 4) {
       const floats powers = exp_of_negative(load(x + k) - peak);
-      store(y + k, powers, lanes_below(length, k));
-      run += first_lanes(powers, lanes_below(length, k), 0.0F);
+      store(y + k, powers);
+      run += powers;
     }
     total += run;
+  }
+  if (whole < length) {
+    const floats powers = exp_of_negative(load(x + whole) - peak);
+    store(y + whole, powers, length - whole);
+    total += first_lanes(powers, length - whole, 0.0F);
   }
   return sum_of_lanes(total);
 }
