@@ -109,6 +109,7 @@ Graph lower(Graph graph, KernelSet kernels) {
     graph = keep_bytes(graph);
     graph = read_weights_as_kept(graph);
     graph = Rewriter::run(graph, lower_integer_product);
+    graph = Rewriter::run(graph, lower_rounding_product);
   }
   graph = Rewriter::run(graph, [&](Rewriter& b, const Node& node) { return restate(b, node, kernels); });
   const WeightUses uses(graph);

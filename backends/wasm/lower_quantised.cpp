@@ -14,18 +14,17 @@ namespace {
 
 /// The sizes of templates/wasm/lib/byte_tile.hpp.
 constexpr int64_t kChunk = 64;
-constexpr int64_t kStripRows = 4;
+constexpr int64_t kSpareRows = 4;
+/// A block of so many rows is whole strips in every way of multiplying.
+constexpr int64_t kWholeStrips = 20;
 
 /// A Call of a kernel that packs blocks of rows. As many as stay in the cache share each fetch of the weights.
 Call blocks_of_rows(const char* kernel, const Node& node, int64_t depth, const PackedLevels& levels) {
   const Shape& shape = node.output()->shape;
   const Dim rows = product(shape, 0, shape.size() - 1);
   const int64_t row_bytes = 2 * depth + depth / 4 + 4 * kChunk + 128;
-  int64_t block = std::clamp<int64_t>((256 << 10) / row_bytes / kStripRows, 1, 16) * kStripRows;
-  if (rows.is_constant()) {
-    const int64_t share = whole_blocks(rows.value(), whole_blocks(rows.value(), block));
-    block = std::min(rows.value(), whole_blocks(share, kStripRows) * kStripRows);
-  }
+  int64_t block = std::clamp<int64_t>((256 << 10) / row_bytes / kWholeStrips, 1, 4) * kWholeStrips;
+  if (rows.is_constant() && rows.value() <= block + block / 2) block = std::max<int64_t>(rows.value(), 1);
   const Sizes sizes{
       {"rows", rows},
       {"depth", depth},
@@ -35,7 +34,7 @@ Call blocks_of_rows(const char* kernel, const Node& node, int64_t depth, const P
   return {.kernel = kernel,
           .sizes = sizes,
           .tiles = ceil_div(rows, block) * ceil_div(shape.back(), kChunk),
-          .scratch_bytes = block * row_bytes + 5 * depth + 128};
+          .scratch_bytes = (block + kSpareRows) * row_bytes + 5 * depth + 128};
 }
 
 Values lower_byte_depthwise(Builder& b, const Node& node, const std::function<Value()>& bytes, const Expr& zero_point) {
@@ -72,9 +71,12 @@ Values lower_byte_depthwise(Builder& b, const Node& node, const std::function<Va
                    .scratch_bytes = (groups * span(pixels) + pixels + 1) * kChunk * 4});
 }
 
-/// The kernels that round the activations: by rows for 8-bit weights with one scale a column, and by blocks for 4 bits.
+}  // namespace
+
 Values lower_rounding_product(Builder& b, Node node) {
+  if (node.as<MatMul>() == nullptr || !node.as<MatMul>()->may_round) return {};
   const Value weights = node.operands[1];
+  if (!weights->fixed || weights->type != DType::Float32 || weights->rank() != 2) return {};
   const auto quantised = as_quantised(weights);
   const auto levels = quantised ? pack_levels(b, weights, *quantised) : std::nullopt;
   const int64_t depth = weights->shape[0].value();
@@ -90,8 +92,6 @@ Values lower_rounding_product(Builder& b, Node node) {
   call.formulas = {{"zero_point", typed(0, DType::Int32)}};
   return add_call(b, node, {x, levels->words, levels->column_sums, levels->zero_points}, call);
 }
-
-}  // namespace
 
 Values lower_integer_product(Rewriter& b, const Node& node) {
   const auto* conv = node.as<Conv>();
@@ -134,9 +134,6 @@ Values lower_integer_product(Rewriter& b, const Node& node) {
 Values lower_stored_product(Builder& b, const Node& node) {
   const Value weights = node.operands[1];
   if (!weights->fixed || weights->type != DType::Float32 || weights->rank() != 2) return {};
-  if (node.as<MatMul>()->may_round) {
-    if (Values rounding = lower_rounding_product(b, node); !rounding.empty()) return rounding;
-  }
   const Expr decoding = kept_decoding(b, weights);
   if (!decoding) return {};
   const Shape& shape = node.output()->shape;

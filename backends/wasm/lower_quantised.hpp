@@ -14,4 +14,8 @@ Values lower_stored_product(Builder& b, const Node& node);
 /// is made for them.
 Graph read_weights_as_kept(const Graph& graph);
 
+/// The kernels that round the activations: by rows for 8-bit weights with one scale a column, and by blocks for 4 bits.
+/// They take over the graph's own rounding, which they recognise only while its nodes aren't Calls yet.
+Values lower_rounding_product(Builder& b, Node node);
+
 }  // namespace netkiln::wasm

@@ -33,14 +33,19 @@ async function runRounds(model, parts) {
   return failures;
 }
 
-/** The cases whose `kernels` the plan doesn't have. A step is spelt like `gemm [5,8] [1,8,8,1]`, with its inputs. */
+/**
+ * The cases whose `kernels` the plan doesn't have, or with `onlyKernels`, whose plan has other steps too. A step is spelt
+ * like `gemm [5,8] [1,8,8,1]`, with its inputs.
+ */
 function missingKernels(folder, parts) {
   const { steps, tensors } = JSON.parse(readFileSync(join(folder, 'model.json'), 'utf8')).backends.wasm;
   const spelt = ({ kernel, inputs }) => [kernel, ...inputs.map((id) => `[${tensors[id].shape}]`)].join(' ');
   return parts.flatMap(({ item, prefix }) => {
     const own = steps.filter(({ nodes }) => nodes.some((node) => node.includes(`'${prefix}`))).map(spelt);
     const missing = item.kernels?.find((pattern) => !own.some((step) => new RegExp(`^${pattern}`).test(step)));
-    return missing ? [[item, `no step is ${missing}, but there are ${own.join('; ')}`]] : [];
+    if (missing) return [[item, `no step is ${missing}, but there are ${own.join('; ')}`]];
+    const surplus = item.onlyKernels && own.length > item.kernels.length;
+    return surplus ? [[item, `there are more steps than ${item.kernels}: ${own.join('; ')}`]] : [];
   });
 }
 

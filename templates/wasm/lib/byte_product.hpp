@@ -30,7 +30,7 @@ NK_INLINE int sum_of_row(const auto* row) {
 /// scale.
 template <class T, int Depth, int Rows>
 struct PackedRows {
-  alignas(16) char bytes[Rows * kPackedRow<Depth>];
+  alignas(16) char bytes[(Rows + kSpareRows) * kPackedRow<Depth>];
   int sums[Rows];  ///< Without the zero point.
   float scales[Rows];
 
@@ -62,7 +62,7 @@ NK_INLINE void byte_product(const auto& fetch, int zero_point, Weights weights, 
                             int end) {
   const ByteDot dot = byte_dot(Weights::kSmall);
   PackedRows<T, Depth, BlockRows> block;
-  ints sums[BlockRows * kChunk / 4];
+  ints sums[(BlockRows + kSpareRows) * kChunk / 4];
   for (int tile = begin; tile < end; ++tile) {
     int row = tile;
     const int column = take(row, ceil_div(out.columns, kChunk)) * kChunk;
@@ -78,13 +78,11 @@ NK_INLINE void byte_product(const auto& fetch, int zero_point, Weights weights, 
             reinterpret_cast<const char*>(weights.panels) + column * round_up(Depth, 8), ceil_div(width, 8),
             weights.column_sums + column, zero_point + block.kBias - dot.flip, sums + r * kChunk / 4);
       };
-      int r = 0;
-      if constexpr (BlockRows >= kStripRows) {
-        for (; r + kStripRows <= height; r += kStripRows) strip(Fixed<kStripRows>{}, r);
-      }
-      if (lanes_below(rows, rows & ~3) < kStripRows) {
-        for (; r < height; ++r) strip(Fixed<1>{}, r);
-      }
+      // A strip of one row waits for each sum, and takes as long as a whole one. So the last strip is whole too, and
+      // what it makes of the rows past the end is dropped.
+      constexpr int kRows = kStripRows<way.kWay>;
+      if (height == 1) return strip(Fixed<1>{}, 0);
+      for (int r = 0; BlockRows > 1 && r < height; r += kRows) strip(Fixed<kRows>{}, r);
     });
 
     for (int r = 0; (Weights::kHasZeroPoints || kIsFloat<T>) && r < height; ++r) {

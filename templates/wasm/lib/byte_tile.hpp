@@ -10,7 +10,11 @@ namespace nk {
 
 /// A kernel sums so many columns for a block of rows, and then hands them to the epilogue together.
 inline constexpr int kChunk = 64;
-inline constexpr int kStripRows = 4;
+/// The other ways need a register more for their steps, and would spill a fifth row.
+template <Way W>
+inline constexpr int kStripRows = W == Way::Quads ? 5 : 4;
+/// A block's last strip may reach so far past its end.
+inline constexpr int kSpareRows = 4;
 
 /// The bytes from one packed row to the next. They hold the Wide way's 16 bits, and spread rows over the cache's sets.
 template <int Depth>

@@ -131,7 +131,7 @@ NK_INLINE void nibble_product(const float* a, auto weights, const auto& out, aut
     const int width = min(kChunk, out.columns - column);
     for (int r = 0; (tile == begin || column == 0) && r < height; ++r) block[r].pack(a + (row + r) * Depth, way);
     in_way<true>(way, [&](auto chosen) {
-      constexpr int kRows = chosen.kWay == Way::Wide ? kStripRows / 2 : kStripRows;
+      constexpr int kRows = chosen.kWay == Way::Wide ? 2 : 4;
       int r = 0;
       for (; BlockRows >= kRows && r + kRows <= height; r += kRows) {
         sum_nibble_strip<chosen.kWay, kRows>(block + r, weights, column, width, results + r * kChunk / 4);
