@@ -14,7 +14,8 @@ namespace {
 constexpr int64_t kReportedSize = 128;
 
 /// A back end consumes its graph, which lets it free the weights as it packs them.
-std::vector<NamedArtifact> compile_all(Graph graph, const Options& options, const Progress& progress) {
+std::vector<NamedArtifact> compile_all(Graph graph, const std::vector<State>& states, const Options& options,
+                                       const Progress& progress) {
   std::vector<Graph> graphs;
   while (graphs.size() + 1 < options.backends.size()) {
     graphs.push_back(Rewriter::run(graph, [](Rewriter&, const Node&) { return Values{}; }));
@@ -25,7 +26,7 @@ std::vector<NamedArtifact> compile_all(Graph graph, const Options& options, cons
   for (const std::string& name : options.backends) {
     const auto show = [&](const std::string& activity) { progress(fmt::format("{}: {}", name, activity)); };
     show("planning");
-    const BackendOptions common{.profile = options.profile, .progress = show};
+    const BackendOptions common{.profile = options.profile, .states = states, .progress = show};
     artifacts.push_back({name, backend_named(name).compile(std::move(graphs[artifacts.size()]), common, options)});
   }
   return artifacts;
@@ -43,15 +44,18 @@ const Job* Conversion::start(ModelFile file) {
   }
 
   progress_("Optimising");
-  Graph graph = optimize(std::move(model.graph), options_.compression);
+  Graph graph = optimize(keep_last(std::move(model.graph), model.last_outputs), options_.compression);
   const WeightFormat weights = options_.compression.weights;
   if (verifier_ && weights != WeightFormat::AsStored && weights != WeightFormat::Float32) {
     verifier_->allow_for_rounded_weights(graph);
   }
 
-  content_ = {folder_ports(graph.inputs), folder_ports(graph.outputs), std::move(model.bound_inputs)};
+  content_ = {fed_ports(graph, model.is_seeded), folder_ports(graph.outputs), std::move(model.bound_inputs)};
   if (options_.report) example_sizes_ = sample_sizes(graph, kReportedSize);
-  content_.artifacts = compile_all(std::move(graph), options_, progress_);
+  if (!model.states.empty()) graph = lay_out_caches(graph, model.states);
+  content_.states = model.states;
+  content_.is_seeded = model.is_seeded;
+  content_.artifacts = compile_all(std::move(graph), model.states, options_, progress_);
   return next_job();
 }
 

@@ -47,11 +47,13 @@ Json manifest(const FolderContent& content, const Files& assets) {
   for (const auto& [name, bytes] : assets) sizes[name] = bytes.size();
   Json plans = Json::object();
   for (const auto& [backend, artifact] : content.artifacts) plans[backend] = artifact.plan;
-  return {{"inputs", declarations(content.inputs)},
-          {"outputs", declarations(content.outputs)},
-          {"bound", bound_declarations(content.bound_inputs)},
-          {"files", std::move(sizes)},
-          {"backends", std::move(plans)}};
+  Json manifest{{"inputs", input_declarations(content)},
+                {"outputs", declarations(content.outputs)},
+                {"bound", bound_declarations(content.bound_inputs)},
+                {"files", std::move(sizes)},
+                {"backends", std::move(plans)}};
+  if (content.is_seeded) manifest["seeded"] = true;
+  return manifest;
 }
 
 std::string index_script(const FolderContent& content, const Files& assets, bool inline_files) {
@@ -72,8 +74,9 @@ std::string index_script(const FolderContent& content, const Files& assets, bool
   }
   std::string bundle = "index";
   for (const std::string& part : runtime_parts(content)) bundle += '+' + part;
-  text += "}};\n" + runtime_file(bundle + ".js");
-  return text;
+  text += "}};\n";
+  if (content.is_seeded || !content.states.empty()) text += runtime_file("state.js");
+  return text + runtime_file(bundle + ".js");
 }
 
 std::string workerd_script() {
@@ -126,6 +129,12 @@ std::vector<FolderPort> folder_ports(const std::vector<Port>& ports) {
   copies.reserve(ports.size());
   for (const Port& port : ports) copies.push_back({port.name, port.declared_type, port.value->shape});
   return copies;
+}
+
+std::vector<FolderPort> fed_ports(const Graph& graph, bool is_seeded) {
+  std::vector<FolderPort> ports = folder_ports(graph.inputs);
+  if (is_seeded) ports.pop_back();
+  return ports;
 }
 
 Files make_folder(FolderContent& content, const FolderOptions& options) {

@@ -17,6 +17,8 @@ struct FolderPort {
 
 /// Copies what the folder needs from a graph's ports, so that a back end may then consume the graph.
 std::vector<FolderPort> folder_ports(const std::vector<Port>& ports);
+/// The same for its inputs, without the seed.
+std::vector<FolderPort> fed_ports(const Graph& graph, bool is_seeded);
 
 struct NamedArtifact {
   std::string backend;  ///< As in --backend.
@@ -27,6 +29,8 @@ struct FolderContent {
   std::vector<FolderPort> inputs, outputs;
   std::vector<NamedTensor> bound_inputs;
   std::vector<NamedArtifact> artifacts;  ///< In order of preference.
+  std::vector<State> states;
+  bool is_seeded = false;
 };
 
 struct FolderOptions {

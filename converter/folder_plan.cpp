@@ -17,7 +17,7 @@ std::string json_text(const Json& value, bool ascii_only = false) {
 Json declared_size(const FolderPort& port, size_t axis) {
   const Dim& size = port.shape[axis];
   if (size.is_constant()) return size.value();
-  const std::string name = size.is_symbol() ? size.terms().front().factors.front()->name : "";
+  const std::string name = size.is_symbol() ? size.atom().name : "";
   return name.empty() ? fmt::format("{}:{}", port.name, axis) : name;
 }
 
@@ -124,6 +124,25 @@ Json declarations(const std::vector<FolderPort>& ports) {
   return list;
 }
 
+Json input_declarations(const FolderContent& content) {
+  Json list = declarations(content.inputs);
+  std::unordered_map<Dim, size_t> numbers;
+  const auto numbered_sizes = [&](const Shape& shape) {
+    Json sizes = Json::array();
+    for (const Dim& size : shape) {
+      sizes.push_back(size.is_constant() ? Json(size.value())
+                                         : Json::array({numbers.try_emplace(size, numbers.size()).first->second}));
+    }
+    return sizes;
+  };
+  for (size_t k = 0; k < list.size(); ++k) list[k]["sizes"] = numbered_sizes(content.inputs[k].shape);
+  for (const State& state : content.states) {
+    list[state.input]["state"] = {
+        {"output", state.output}, {"start", numbered_sizes(state.start)}, {"outerAxis", state.outer_axis}};
+  }
+  return list;
+}
+
 Json bound_declarations(const std::vector<NamedTensor>& inputs) {
   Json list = Json::array();
   for (const auto& [name, tensor] : inputs) {
@@ -143,10 +162,14 @@ std::string readable_plan(const FolderContent& content, const std::vector<std::s
                          {"steps", numbered(artifact.steps)},
                          {"tensors", numbered(artifact.tensors)}};
   }
+  Json states = Json::object();
+  for (const State& state : content.states)
+    states[content.inputs[state.input].name] = content.outputs[state.output].name;
   const Json plan{{"generator", "netkiln"},
                   {"inputs", declarations(content.inputs)},
                   {"outputs", declarations(content.outputs)},
                   {"constants", bound_declarations(content.bound_inputs)},
+                  {"state", states},
                   {"files", files},
                   {"backends", std::move(backends)}};
   std::string text;

@@ -17,6 +17,8 @@ Json describe_shape(const Shape& shape);
 
 /// `{ name, type, shape }` for each port. Refuses names that JavaScript could not tell apart.
 Json declarations(const std::vector<FolderPort>& ports);
+/// The same for the inputs, with what the runtime needs to know of their sizes and state.
+Json input_declarations(const FolderContent& content);
 /// The same for inputs bound by --constant, with `data`.
 Json bound_declarations(const std::vector<NamedTensor>& inputs);
 

@@ -20,14 +20,15 @@ Json inspect_model(ModelFile file, const Options& options) {
 
   std::optional<Graph> graph;
   try {
-    if (all_lack.empty()) graph = optimize(import_model(std::move(file), options.bindings).graph);
+    if (all_lack.empty()) {
+      ImportedModel model = import_model(std::move(file), options.bindings);
+      graph = optimize(keep_last(std::move(model.graph), model.last_outputs));
+      // What was inferred is more exact than what the file declares.
+      summary["inputs"] = describe_ports(fed_ports(*graph, model.is_seeded));
+      summary["outputs"] = describe_ports(folder_ports(graph->outputs));
+    }
   } catch (const Error& error) {
     all_lack.emplace_back(error.what());
-  }
-  if (graph) {
-    // What was inferred is more exact than what the file declares.
-    summary["inputs"] = describe_ports(folder_ports(graph->inputs));
-    summary["outputs"] = describe_ports(folder_ports(graph->outputs));
   }
   for (const Backend& backend : all_backends()) {
     summary["lacks"][backend.name] = graph && backend.lacks != nullptr ? backend.lacks(*graph) : all_lack;

@@ -16,6 +16,7 @@ namespace {
 constexpr const char* kFooter = R"(Examples:
 convert-model mnist.onnx --verify
 convert-model detector.onnx -o web/detector --backend webgpu,wasm --dim batch=1
+convert-model decoder.onnx --state 'past_key_values.*=present.*' --last logits
 convert-model encoder.onnx --inspect
 
 NETKILN_BROWSER names the browser in which --verify runs a GPU back end.
@@ -90,6 +91,12 @@ void declare_flags(CLI::App& app, Options& options) {
   add_binding(app, "--constant", "INPUT=VALUE",
               "Turn an input into a constant: a JSON number or array, or a .pb or .npy file",
               options.bindings.constants, [](const std::string&, const std::string& value) { return value; });
+  add_binding(app, "--state", "INPUT=OUTPUT",
+              "Keep an output, and read it as an input in the next run. A * on each side stands for the same text",
+              options.bindings.states, [](const std::string&, const std::string& output) { return output; });
+  app.add_option("--last", options.bindings.last, "Compute only the last position of this output's axis 1")
+      ->option_text("OUTPUT")
+      ->allow_extra_args(false);
   add_choice<wasm::KernelSet>(app, "--kernels", "The wasm kernel set. Default: tuned",
                               {{"tuned", wasm::KernelSet::Tuned}, {"eigen", wasm::KernelSet::Eigen}}, options.kernels);
   CLI::Option* threads =

@@ -94,13 +94,15 @@ std::vector<Tensor> in_order(const std::vector<Port>& ports, const std::map<std:
 
 }  // namespace
 
-Sample seeded_sample(const Graph& graph) {
+Sample seeded_sample(const ImportedModel& model) {
+  const Graph& graph = model.graph;
   std::optional<Sample> best;
   std::string first_refusal;
   int evaluations = 0;
   for (const Recipe& recipe : kRecipes) {
     try {
       Sample sample{.name = "seeded inputs", .feeds = seeded_feeds(graph, recipe)};
+      if (model.is_seeded) sample.feeds.back() = seed_feed(0);
       sample.expected = evaluate(graph, sample.feeds);
       const auto worth = [](const Sample& one) { return std::ranges::count_if(one.expected, is_telling); };
       if (!best || worth(sample) > worth(*best)) best = std::move(sample);
@@ -129,7 +131,8 @@ std::vector<Sample> read_samples(const FileReader& files, const Path& folder, co
 
   std::vector<Sample> samples;
   for (const Path& set : sets) {
-    const auto feeds = read_tensors(files, set, "input", names_of(declared_inputs));
+    auto feeds = read_tensors(files, set, "input", names_of(declared_inputs));
+    if (model.is_seeded) feeds.emplace(model.graph.inputs.back().name, seed_feed(std::ssize(samples)));
     for (const auto& [name, tensor] : model.bound_inputs) {
       require(!feeds.contains(name) || std::ranges::equal(feeds.at(name).bytes(), tensor.bytes()),
               "{} gives '{}' another value than --constant does", set.string(), name);

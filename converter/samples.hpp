@@ -17,7 +17,7 @@ struct Sample {
 };
 
 /// Seeded inputs that the graph accepts, with the reference evaluator's results.
-Sample seeded_sample(const Graph& graph);
+Sample seeded_sample(const ImportedModel& model);
 
 /// ONNX test data: `folder` holds test_data_set_N folders, or is one. Tensors without names go by position among
 /// `declared_inputs`, which includes those that --constant has bound.

@@ -44,6 +44,19 @@ Tensor read_result(const Files& results, const Json& description) {
   return tensor;
 }
 
+/// What --last leaves of an expected result. One that has no such position stays, and is then reported as different.
+Tensor last_position(const Tensor& whole) {
+  Ints dims = whole.dims();
+  if (dims.size() < 2 || dims[1] == 0) return whole;
+  const int64_t positions = std::exchange(dims[1], 1);
+  Tensor last(whole.type(), dims);
+  for (int64_t k = 0; k < last.size(); ++k) {
+    const int64_t length = last.size() / dims[0];
+    last.set(k, whole.get((k / length * positions + positions - 1) * length + k % length));
+  }
+  return last;
+}
+
 /// Each has a label, the options of load(), and whether it needs a browser.
 std::vector<Json> loads_for(const Options& options) {
   std::vector<Json> loads;
@@ -68,13 +81,16 @@ std::vector<Json> loads_for(const Options& options) {
 
 Verifier::Verifier(const Options& options, const FileReader& files, const ImportedModel& model,
                    const std::vector<ModelFile::Declaration>& declared_inputs)
-    : loads_(loads_for(options)), tolerance_(usual_tolerance(model)) {
+    : loads_(loads_for(options)), is_seeded_(model.is_seeded), tolerance_(usual_tolerance(model)) {
   for (const Port& port : model.graph.outputs) output_names_.push_back(port.name);
   if (options.test_data.empty()) {
-    samples_ = {seeded_sample(model.graph)};
+    samples_ = {seeded_sample(model)};
   } else {
     samples_ = read_samples(files, options.test_data, model, declared_inputs);
     tolerance_ = stated_tolerance(files, options.test_data).value_or(tolerance_);
+  }
+  for (Sample& sample : samples_) {
+    for (const size_t k : model.last_outputs) sample.expected[k] = last_position(sample.expected[k]);
   }
   summary_ = {{"against", options.test_data.empty() ? "the reference evaluator" : options.test_data.string()},
               {"dataSets", samples_.size()},
@@ -125,7 +141,7 @@ RunJob Verifier::next_run(const Files& folder, const Progress& progress) const {
   Json& samples = task["samples"] = Json::array();
   for (const Sample& sample : samples_) {
     Json feeds = Json::array();
-    for (const Tensor& feed : sample.feeds) {
+    for (const Tensor& feed : std::span(sample.feeds).first(sample.feeds.size() - (is_seeded_ ? 1 : 0))) {
       const std::string file = fmt::format("feed-{}-{}", samples.size(), feeds.size());
       job.inputs[file].assign(reinterpret_cast<const char*>(feed.bytes().data()), feed.bytes().size());
       feeds.push_back({{"type", name_of(feed.type())}, {"dims", feed.dims()}, {"file", file}});

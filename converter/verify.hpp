@@ -33,6 +33,7 @@ class Verifier {
   double cost_of_weights(const Results& results) const;
 
   std::vector<Json> loads_;
+  bool is_seeded_;
   std::vector<std::string> output_names_;
   std::vector<Sample> samples_;
   Results with_original_weights_;

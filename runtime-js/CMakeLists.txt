@@ -28,6 +28,9 @@ foreach(bundle IN LISTS bundles)
   netkiln_bundle(files ${bundle}.js src/index.ts --minify ${flags})
 endforeach()
 
+# A part that the others don't call directly is a script of its own, which the converter puts before the bundle.
+netkiln_bundle(files state.js src/state/index.ts --minify --format=iife --line-limit=400)
+
 netkiln_bundle(files worker.js src/wasm/worker.ts --minify)
 netkiln_bundle(files workerd.js src/workerd.ts)
 netkiln_bundle(files image.js src/image.ts --minify)

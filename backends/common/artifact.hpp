@@ -15,7 +15,8 @@ using Json = nlohmann::ordered_json;
 
 /// What all back ends are told.
 struct BackendOptions {
-  bool profile = false;  ///< Label the steps.
+  bool profile = false;       ///< Label the steps.
+  std::vector<State> states;  ///< A back end may keep these where they lie. Otherwise the runtime feeds them.
   std::function<void(const std::string& activity)> progress = [](const std::string&) {};
 };
 

@@ -11,6 +11,7 @@ Dim operation_count(const Node& node) {
   if (node.as<MatMul>() != nullptr) return results * node.operands[0]->shape.back() * 2;
   if (node.as<Conv>() != nullptr)
     return results * product(node.operands[1]->shape, 0, node.operands[1]->rank() - 1) * 2;
+  if (node.as<Attention>() != nullptr) return (results + node.operands[0]->size()) * node.operands[1]->shape[1] * 2;
   if (node.as<Recurrent>() != nullptr) return results * product(node.operands[1]->shape, 1) * 2;
   if (const auto* pool = node.as<Pool>()) return results * product(to_shape(pool->window.kernel));
   if (node.as<Map>() == nullptr) return node.operands.empty() ? results : node.operands[0]->size();

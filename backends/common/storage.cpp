@@ -152,9 +152,4 @@ Storage share_storage(const Graph& graph, const SharingRules& rules, const std::
 
 bool starts_epoch(const Node& node) { return node.as<ReadSizes>() != nullptr || !subgraphs_of(node).empty(); }
 
-Value underlying(Value value) {
-  while (const Node* reshape = produced_by<Reshape>(value)) value = reshape->operands[0];
-  return value;
-}
-
 }  // namespace netkiln

@@ -42,7 +42,4 @@ bool starts_epoch(const Node& node);
 /// Whether a node runs once, at load.
 inline bool runs_at_load(const Node& node) { return !node.outputs.empty() && node.output()->fixed; }
 
-/// The value behind any Reshapes.
-Value underlying(Value value);
-
 }  // namespace netkiln

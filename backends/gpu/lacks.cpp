@@ -23,7 +23,9 @@ std::string_view obstacle(const Node& node) {
   if (node.as<ReadSizes>() != nullptr && !reads_feed(node)) return "has a size that depends on computed data";
   // What is the same in every run is computed at conversion.
   if (uses_doubles(node)) return node.outputs.size() == 1 && node.output()->fixed ? "" : kNoFloat64;
-  return std::ranges::any_of(node.inputs, is_too_wide) || !constants_fit_32_bits(node.formula) ? kTooWide : "";
+  const bool fits =
+      constants_fit_32_bits(node.formula) && std::ranges::all_of(formulas_in(node.primitive), constants_fit_32_bits);
+  return fits && std::ranges::none_of(node.inputs, is_too_wide) ? "" : kTooWide;
 }
 
 }  // namespace

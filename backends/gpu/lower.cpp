@@ -113,7 +113,9 @@ const Dim& size_named(const Call& call, std::string_view name) {
 }
 
 Graph lower(const Graph& graph, const Target& target) {
-  Graph lowered = fuse_all_maps(lower_nodes(Rewriter::run(graph, fold_doubles), target));
+  Graph lowered = Rewriter::run(graph, fold_doubles);
+  lowered = decompose_attention(std::move(lowered), [](const Node&) { return true; });
+  lowered = fuse_all_maps(lower_nodes(lowered, target));
   lowered = lower_nodes(check_overflows(lowered), target);
   lowered = Rewriter::run(lowered, split_sources);
   verify(lowered);  // The last step lets epilogues read through reshapes, as only a GPU's can.

@@ -6,7 +6,7 @@ const KernelDescription& describe_kernel(const std::string& name) {
   static const std::vector<std::pair<std::string, Role>> kCell{{"gated_hidden", Role::Cell}, {"update", Role::Cell}};
   static const std::pair<std::string, Role> kZeroPoint{"zero_point", Role::Integer};
   static const std::map<std::string, KernelDescription> kKernels{
-      {"attention", {.names_element = true, .formulas = {{"score", Role::Score}}}},
+      {"attention", {.formulas = {{"score", Role::Score}, {"first_key", Role::PerQuery}, {"end_key", Role::PerQuery}}}},
       {"byte_conv", {.names_element = true, .is_quantised = true, .formulas = {kZeroPoint}}},
       {"byte_depthwise", {.is_quantised = true, .formulas = {kZeroPoint}}},
       {"byte_gemm", {.names_element = true, .is_quantised = true, .formulas = {kZeroPoint}}},
@@ -29,6 +29,7 @@ const KernelDescription& describe_kernel(const std::string& name) {
       {"stored_gemm", {.formulas = {{"weights", Role::Weights}}}},
       {"suppress", {.takes_epilogue = false}},
       {"top_k", {.takes_epilogue = false}},
+      {"wide_nibble_gemm", {}},
       {"winograd", {.names_element = true}},
       {"winograd_weights", {.takes_epilogue = false}},
   };

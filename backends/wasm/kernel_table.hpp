@@ -13,7 +13,7 @@ const std::map<std::string_view, std::string_view>& wasm_templates();
 namespace netkiln::wasm {
 
 /// What a formula of a Call becomes: a plain int, or one of the lambdas of lambdas.hpp.
-enum class Role : uint8_t { Integer, Expansion, Score, Cell, Row, Weights };
+enum class Role : uint8_t { Integer, Expansion, Score, PerQuery, Cell, Row, Weights };
 
 /// What a template in templates/wasm/kernels takes, besides a Call's operands and sizes.
 struct KernelDescription {

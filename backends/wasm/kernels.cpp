@@ -139,6 +139,7 @@ Launch KernelWriter::write_call(const Node& node, const std::optional<Dim>& pitc
         break;
       case Role::Expansion: tags[name] = write_output(writer, buffers, formula(), node.output(), "expanded", {}); break;
       case Role::Score: tags[name] = write_score(writer, formula(), shape); break;
+      case Role::PerQuery: tags[name] = write_per_query(writer, formula(), shape); break;
       case Role::Cell: tags[name] = write_cell(writer, call, name); break;
       case Role::Weights: tags[name] = write_weights(writer, formula()); break;
       case Role::Row:

@@ -62,6 +62,14 @@ std::string write_score(FormulaWriter& writer, const Expr& score, const Shape& r
   return fill_formula("score", tags);
 }
 
+std::string write_per_query(FormulaWriter& writer, const Expr& formula, const Shape& result) {
+  writer.open(kCoordinateBits);
+  writer.bind_coordinates(spanning_axes(sublist(result, 0, result.size() - 1)), result, "row");
+  Tags tags{{"value", writer.scalar(formula)}};
+  tags["body"] = writer.close();
+  return fill_formula("per_query", tags);
+}
+
 std::string write_row(FormulaWriter& writer, const Expr& element, const Shape& result, const std::string& length) {
   const size_t last = result.size() - 1;
   writer.open(kCoordinateBits & ~coordinate_bit(last));

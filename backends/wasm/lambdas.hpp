@@ -13,6 +13,9 @@ std::string write_output(FormulaWriter& writer, BufferInjector& buffers, const E
 /// Attention's scores have the result's axes, with keys in place of its last.
 std::string write_score(FormulaWriter& writer, const Expr& score, const Shape& result);
 
+/// An int32 for each row of such scores.
+std::string write_per_query(FormulaWriter& writer, const Expr& formula, const Shape& result);
+
 /// Writes a row of a product's left operand, which has the result's axes, with `length` in place of its last.
 std::string write_row(FormulaWriter& writer, const Expr& element, const Shape& result, const std::string& length);
 

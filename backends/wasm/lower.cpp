@@ -1,5 +1,6 @@
 #include "backends/wasm/lower.hpp"
 
+#include "backends/wasm/lower_attention.hpp"
 #include "backends/wasm/lower_dense_conv.hpp"
 #include "backends/wasm/lower_products.hpp"
 #include "backends/wasm/lower_quantised.hpp"
@@ -35,6 +36,18 @@ Values restate(Builder& b, const Node& node, KernelSet kernels) {
   return result != nullptr ? Values{result} : Values{};
 }
 
+Values lower_product(Builder& b, const Node& node, KernelSet kernels, const WeightUses& uses) {
+  // A smaller model takes about a millisecond either way, so it keeps float32's precision.
+  constexpr int64_t kFewestWeightsToRound = 1 << 23;
+  Values results;
+  if (kernels == KernelSet::Tuned) {
+    if (uses.multiplied_elements() >= kFewestWeightsToRound) results = lower_wide_nibble_product(b, node);
+    if (results.empty()) results = lower_stored_product(b, node);
+  }
+  return results.empty() ? lower_matmul(b, node, kernels, has_weights(node) && uses.is_shared(node.operands[1]))
+                         : results;
+}
+
 Values choose_kernel(Builder& b, const Node& node, KernelSet kernels, const WeightUses& uses, double byte_price) {
   const Values& in = node.operands;
   const bool shared = has_weights(node) && uses.is_shared(in[1]);
@@ -47,14 +60,12 @@ Values choose_kernel(Builder& b, const Node& node, KernelSet kernels, const Weig
           [&](const Map&) { return keep(); },
           [&](const Reshape&) { return keep(); },
           [&](const Concat&) { return keep(); },
-          [&](const MatMul&) {
-            const Values stored = kernels == KernelSet::Tuned ? lower_stored_product(b, node) : Values{};
-            return stored.empty() ? lower_matmul(b, node, kernels, shared) : stored;
-          },
+          [&](const MatMul&) { return lower_product(b, node, kernels, uses); },
           [&](const Conv&) {
             return is_depthwise(node) ? lower_depthwise(b, node) : lower_dense_conv(b, node, shared, byte_price);
           },
           [&](const Pool&) { return lower_pool(b, node); },
+          [&](const Attention&) { return lower_attention(b, node); },
           [&](const Recurrent&) { return lower_recurrent(b, node, kernels, shared); },
           [&](const Reduce& p) {
             const Dim inner = product(in[0]->shape, p.last);
@@ -105,6 +116,8 @@ Values choose_kernel(Builder& b, const Node& node, KernelSet kernels, const Weig
 
 Graph lower(Graph graph, KernelSet kernels) {
   const bool tuned = kernels == KernelSet::Tuned;
+  graph =
+      decompose_attention(std::move(graph), [&](const Node& node) { return !tuned || !has_attention_kernel(node); });
   if (tuned) {
     graph = keep_bytes(graph);
     graph = read_weights_as_kept(graph);
@@ -113,10 +126,7 @@ Graph lower(Graph graph, KernelSet kernels) {
   }
   graph = Rewriter::run(graph, [&](Rewriter& b, const Node& node) { return restate(b, node, kernels); });
   const WeightUses uses(graph);
-  if (tuned) {
-    graph = Rewriter::run(graph, fuse_attention);
-    graph = Rewriter::run(graph, [&](Rewriter& b, const Node& node) { return fuse_expansion(b, node, uses); });
-  }
+  if (tuned) graph = Rewriter::run(graph, [&](Rewriter& b, const Node& node) { return fuse_expansion(b, node, uses); });
   const double byte_price = price_of_memory(graph, uses);
   graph = Rewriter::run(
       graph, [&](Rewriter& b, const Node& node) { return choose_kernel(b, node, kernels, uses, byte_price); });

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "backends/common/operation_count.hpp"
 #include "backends/common/shape_program.hpp"
 #include "backends/wasm/tiles.hpp"
 #include "graph/build/indexing.hpp"
@@ -23,29 +22,6 @@ Values lower_eigen_matmul(Builder& b, const Node& node, const Dim& batch, const 
                    .sizes = {{"batch_stride", batch_stride}, {"rows", rows}, {"depth", node.operands[0]->shape.back()}},
                    .tiles = batch * ceil_div(rows, kEigenRows) * ceil_div(node.output()->shape.back(), kEigenColumns),
                    .scratch_bytes = kEigenScratch});
-}
-
-/// The scores of attention as a formula of Q * K, and the MatMul that makes that.
-struct Scores {
-  Expr formula;
-  const Node* product;
-};
-
-std::optional<Scores> as_scores(const Rewriter& b, Value x) {
-  if (!b.has_one_use(x)) return std::nullopt;
-  if (const Node* product = produced_by<MatMul>(x)) {
-    return Scores{product->formula ? product->formula : argument(0, x->type), product};
-  }
-  const Node* map = produced_by<Map>(x);
-  for (const Expr& element : map != nullptr ? loads_of(map->formula) : Exprs{}) {
-    const Value source = element->source;
-    if (source->shape != x->shape || element != element_of(source) || produced_by<MatMul>(source) == nullptr) continue;
-    auto scores = as_scores(b, source);
-    if (!scores) continue;
-    scores->formula = rewrite(map->formula, [&](const Expr& part) { return part == element ? scores->formula : part; });
-    return scores;
-  }
-  return std::nullopt;
 }
 
 }  // namespace
@@ -83,40 +59,6 @@ Values lower_matmul(Builder& b, const Node& node, KernelSet kernels, bool shared
                   {.kernel = "gemm",
                    .sizes = joined({tile.sizes(), sizes}),
                    .tiles = batch * ceil_div(rows, row_block) * ceil_div(columns, column_block)});
-}
-
-Values fuse_attention(Rewriter& b, const Node& node) {
-  constexpr int64_t kKeyChunk = 256;
-  if (node.as<MatMul>() == nullptr || node.operands[0]->type != DType::Float32) return {};
-  const Value weights = node.operands[0];
-  const Value v = node.operands[1];
-  const Node* softmax = produced_by<Softmax>(weights);
-  if (softmax == nullptr || *softmax->as<Softmax>() != Softmax{weights->rank() - 1} || !b.has_one_use(weights))
-    return {};
-  const auto scores = as_scores(b, softmax->operands[0]);
-  if (!scores) return {};
-  const Value q = scores->product->operands[0];
-  const Value k = scores->product->operands[1];
-  const Dim depth = q->shape.back();
-  const Dim columns = v->shape.back();
-  const bool one_head = product(q->shape, 0, q->rank() - 2) == 1;
-  if (q->type != DType::Float32 || (!one_head && (k->rank() != q->rank() || v->rank() != q->rank()))) return {};
-  if (depth.highest() > 1024 || columns.highest() > 1024 || !is_static({depth, columns})) return {};
-
-  const Dim queries = q->shape[q->rank() - 2];
-  const TileShape tile =
-      queries == 1 ? TileShape{1, 2, 1}
-                   : TileShape{queries.is_constant() && queries.value() % 4 == 0 && queries.value() < 40 ? 4 : 5, 2, 1};
-  b.absorb(*softmax);
-  b.absorb(*scores->product);
-  const Sizes sizes{{"queries", queries}, {"keys", k->shape.back()}, {"key_chunk", kKeyChunk}, {"depth", depth}};
-  return add_call(b, node, {q, k, v},
-                  {.kernel = "attention",
-                   .sizes = joined({tile.sizes(), sizes}),
-                   .formulas = {{"score", scores->formula}},
-                   .operations = operation_count(*scores->product),
-                   .tiles = product(q->shape, 0, q->rank() - 2) * ceil_div(queries, tile.rows),
-                   .scratch_bytes = (depth + kKeyChunk + columns * 2 + 8).value() * tile.rows * 4});
 }
 
 Values lower_recurrent(Builder& b, const Node& node, KernelSet kernels, bool shared) {

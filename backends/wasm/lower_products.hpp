@@ -9,7 +9,4 @@ namespace netkiln::wasm {
 Values lower_matmul(Builder& b, const Node& node, KernelSet kernels, bool shared);
 Values lower_recurrent(Builder& b, const Node& node, KernelSet kernels, bool shared);
 
-/// The rule that makes one Call of MatMul, Map, Softmax and MatMul.
-Values fuse_attention(Rewriter& b, const Node& node);
-
 }  // namespace netkiln::wasm

@@ -150,6 +150,18 @@ Values lower_stored_product(Builder& b, const Node& node) {
                    .scratch_bytes = 4 * columns * (depth + 1)});
 }
 
+Values lower_wide_nibble_product(Builder& b, const Node& node) {
+  const Value weights = node.operands[1];
+  if (!is_large_weight(weights) || weights->type != DType::Float32 || weights->rank() != 2) return {};
+  const auto quantised = as_quantised(weights);
+  const auto levels = quantised && quantised->block > 0 ? pack_levels(b, weights, *quantised) : std::nullopt;
+  if (!levels || levels->bits != 4 || levels->block % 32 != 0) return {};
+  const int64_t depth = weights->shape[0].value();
+  Call call = blocks_of_rows("wide_nibble_gemm", node, depth, *levels);
+  call.scratch_bytes += 16 * (depth + 32);
+  return add_call(b, node, {node.operands[0], levels->words, levels->scales, levels->zero_points}, call);
+}
+
 Graph read_weights_as_kept(const Graph& graph) {
   const WeightUses uses(graph);
   return Rewriter::run(graph, [&](Rewriter& b, const Node& node) -> Values {

@@ -4,6 +4,7 @@
 
 #include "backends/common/shape_program.hpp"
 #include "backends/common/storage.hpp"
+#include "backends/wasm/state_layout.hpp"
 #include "backends/wasm/weights.hpp"
 #include "graph/build/indexing.hpp"
 #include "graph/build/tensor_ops.hpp"
@@ -26,8 +27,12 @@ Dim slices_of(const Launch& launch, const Node& node) {
 
 class Planner {
  public:
-  Planner(const Graph& graph, KernelWriter& kernels, bool profile)
-      : graph_(graph), kernels_(kernels), profile_(profile), weights_(lay_out_weights(graph)) {}
+  Planner(const Graph& graph, KernelWriter& kernels, const BackendOptions& options)
+      : graph_(graph),
+        kernels_(kernels),
+        profile_(options.profile),
+        weights_(lay_out_weights(graph)),
+        states_(lay_out_states(graph, options.states)) {}
 
   Artifact plan() && {
     // Kernels come first: the tables of their arguments decide where everything else starts.
@@ -39,8 +44,9 @@ class Planner {
     open_stage(Json::array());
     for (const Node* node : weights_.prepare) add_steps(*node);
     const Json prepare = close_stage(weights_start + weights_.bytes_at_load, {}, {{"kind", "return"}});
-    const int64_t activations = weights_start + weights_.kept_bytes;
-    const Json stages = plan_stages(graph_, activations);
+    const int64_t states_start = weights_start + weights_.kept_bytes;
+    for (const auto& [value, offset] : states_.offsets) addresses_[value] = states_start + offset;
+    const Json stages = plan_stages(graph_, states_start + states_.bytes);
     require(static_bytes_ < INT32_MAX - (64 << 20),
             "the model needs {} MB, more than the 2 GiB that WebAssembly addresses here", static_bytes_ / 1000000);
 
@@ -53,7 +59,7 @@ class Planner {
     artifact_.files["weights.bin"] = std::move(weights_.file);
     artifact_.kernel_count = kernels_.kernels().size();
     artifact_.weight_bytes = weights_.kept_bytes;
-    artifact_.working_bytes = blocks_.at(&graph_).memory.ends.back();
+    artifact_.working_bytes = states_.bytes + blocks_.at(&graph_).memory.ends.back();
     return std::move(artifact_);
   }
 
@@ -75,7 +81,8 @@ class Planner {
       Dim start = 0;
       for (const Value part : node.operands) {
         const auto own = location(part);
-        const bool made_in_place = own && own->buffer == whole->buffer && own->offset == whole->offset + start;
+        const bool made_in_place = whole ? own && own->buffer == whole->buffer && own->offset == whole->offset + start
+                                         : start == 0 && states_.offsets.contains(node.output());
         if (!made_in_place) launches.push_back(kernels_.write_concat_part(node, part, start));
         start += product(part->shape, concat->axis) * bytes_of(part->type);
       }
@@ -89,7 +96,8 @@ class Planner {
   void write_kernels(const Graph& graph, size_t received) {
     const std::vector<Port> outer = sublist(graph.inputs, received);
     const auto is_planned = [&](Value value) {
-      return !value->fixed && (value->producer != nullptr || std::ranges::count(outer, value, &Port::value) == 0);
+      return !value->fixed && !states_.offsets.contains(value) &&
+             (value->producer != nullptr || std::ranges::count(outer, value, &Port::value) == 0);
     };
     Storage storage = share_storage(
         graph, {.in_place = true, .inside_concat = true, .takes_pitch = KernelWriter::takes_pitch}, is_planned);
@@ -151,9 +159,7 @@ class Planner {
 
   void add_steps(const Node& node) {
     cover_empty_sources(node.formula);
-    if (const auto* call = node.as<Call>()) {
-      for (const auto& named : call->formulas) cover_empty_sources(named.second);
-    }
+    for (const Expr& formula : formulas_in(node.primitive)) cover_empty_sources(formula);
     for (const Launch& launch : launches_.at(&node)) {
       Json step = Json::array({launch.kernel, shapes_.size(launch.tiles), shapes_.size(slices_of(launch, node))});
       for (const auto& argument : launch.arguments) {
@@ -262,6 +268,7 @@ class Planner {
   KernelWriter& kernels_;
   bool profile_;
   WeightLayout weights_;
+  StateLayout states_;
   std::unordered_map<const Graph*, Block> blocks_;
   std::unordered_map<const Node*, std::vector<Launch>> launches_;
   std::unordered_map<Value, Dim> addresses_;
@@ -278,8 +285,8 @@ class Planner {
 
 }  // namespace
 
-Artifact plan_program(const Graph& graph, KernelWriter& kernels, bool profile) {
-  return Planner(graph, kernels, profile).plan();
+Artifact plan_program(const Graph& graph, KernelWriter& kernels, const BackendOptions& options) {
+  return Planner(graph, kernels, options).plan();
 }
 
 }  // namespace netkiln::wasm

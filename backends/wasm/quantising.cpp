@@ -59,9 +59,7 @@ Expr shorten(const Expr& formula) {
 Graph shorten_quantising(const Graph& graph) {
   return Rewriter::run(graph, [](Rewriter& b, Node node) {
     if (node.formula) node.formula = shorten(node.formula);
-    if (auto* call = std::get_if<Call>(&node.primitive)) {
-      for (auto& named : call->formulas) named.second = shorten(named.second);
-    }
+    for (Expr* formula : formulas_of(node.primitive)) *formula = shorten(*formula);
     return node.outputs.empty() ? Values{} : b.copy(node);
   });
 }

@@ -15,7 +15,7 @@ Artifact compile(Graph graph, const BackendOptions& common, const Options& optio
   common.progress("choosing kernels");
   graph = lower(std::move(graph), options.kernels);
   KernelWriter kernels;
-  Artifact artifact = plan_program(graph, kernels, common.profile);
+  Artifact artifact = plan_program(graph, kernels, common);
   graph = {};
 
   std::string& weights = artifact.files.at("weights.bin");

@@ -25,7 +25,9 @@ void WeightUses::count(const Graph& graph) {
       if (!counts(input)) continue;
       Readers& readers = readers_[fingerprint(input)];
       ++readers.all;
-      if (node->as<MatMul>() != nullptr && input == node->operands[1]) ++readers.products;
+      if (node->as<MatMul>() == nullptr || input != node->operands[1]) continue;
+      ++readers.products;
+      multiplied_elements_ += input->size().value();
     }
   }
 }

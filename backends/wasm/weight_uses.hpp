@@ -17,6 +17,8 @@ class WeightUses {
 
   bool is_shared(Value weights) const { return readers_of(weights).all > 1; }
   bool is_multiplied(Value weights) const { return readers_of(weights).products > 0; }
+  /// The weights that products read, counted for each product.
+  int64_t multiplied_elements() const { return multiplied_elements_; }
 
  private:
   struct Readers {
@@ -27,6 +29,7 @@ class WeightUses {
   Readers readers_of(Value weights) const;
 
   std::unordered_map<uint64_t, Readers> readers_;
+  int64_t multiplied_elements_ = 0;
 };
 
 }  // namespace netkiln::wasm

@@ -33,18 +33,22 @@ bool same_work(const Node& earlier, const Node& node, const std::vector<TensorTy
          std::ranges::equal(earlier.outputs, results, same_type);
 }
 
+bool is_over_limit(Value value) {
+  return product(to_shape(static_sizes(value->shape))).value() > limits::kTensorBytes / bytes_of(value->type);
+}
+
 }  // namespace
 
-ValueInfo* Builder::make_value(DType type, Shape shape) {
+ValueInfo* Builder::make_value(DType type, Shape shape, bool is_stored) {
   require(shape.size() <= limits::kInternalRank, "an intermediate tensor has more than {} axes", limits::kInternalRank);
-  Ints known;
   for (const Dim& dim : shape) {
-    known.push_back(dim.is_constant() ? dim.value() : 1);
     if (!dim.is_constant() && dim.lowest() < 0 && !guarded_.contains(is_at_most(0, dim))) {
       guard(is_at_most(0, dim), fmt::format("an input is too small: the size {} is negative", dim));
     }
   }
-  checked_size(type, known);
+  if (is_stored || std::ranges::any_of(shape, [](const Dim& dim) { return dim.highest() < 0; })) {
+    checked_size(type, static_sizes(shape));
+  }
   const ValueInfo info{.id = graph_.values.size(), .type = type, .shape = std::move(shape)};
   return graph_.values.emplace_back(std::make_unique<ValueInfo>(info)).get();
 }
@@ -118,10 +122,8 @@ Values Builder::add(Primitive primitive, Values operands, const Expr& formula, c
   Node node{.primitive = std::move(primitive), .operands = std::move(operands), .origins = origins_};
   if (formula && formula->op != Op::Argument) node.formula = at_index(formula, coordinates(results.at(0).shape));
   node.inputs = node.operands;
-  if (const auto* call = node.as<Call>()) {
-    for (const auto& named : call->formulas)
-      std::ranges::copy(sources_of(named.second), std::back_inserter(node.inputs));
-  }
+  for (const Expr* own : formulas_of(node.primitive))
+    std::ranges::copy(sources_of(*own), std::back_inserter(node.inputs));
   std::ranges::copy(sources_of(node.formula), std::back_inserter(node.inputs));
   if (results.size() == 1) {
     if (const Value simpler = without_node(node, results[0])) return {simpler};
@@ -137,7 +139,10 @@ Values Builder::append(Node node, const std::vector<TensorType>& results) {
   auto owned = std::make_unique<Node>(std::move(node));
   const bool fixed = is_fixed(*owned, results);
   std::vector<ValueInfo*> outputs;
-  for (const TensorType& result : results) outputs.push_back(make_value(result.type, result.shape));
+  // See require_sizes_within_limit().
+  const bool may_be_scores =
+      !fixed && (owned->as<MatMul>() != nullptr || std::ranges::any_of(owned->inputs, is_over_limit));
+  for (const TensorType& result : results) outputs.push_back(make_value(result.type, result.shape, !may_be_scores));
   owned->outputs.assign(outputs.begin(), outputs.end());
 
   if (fixed && worth_folding(*owned)) {

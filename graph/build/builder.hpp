@@ -50,6 +50,7 @@ class Builder {
   Value prefix(Value x, const Prefix& prefix);
   Value softmax(Value x, const Softmax& softmax);
   Value normalize(Value x, const Normalize& normalize);
+  Value attention(Value q, Value k, Value v, Attention attention);
   /// Returns y and the final state.
   Values recurrent(const Recurrent& recurrent, Value x, Value r, Value initial, Value parameters);
   Value scatter(Value data, Value rows, Value updates, const Scatter& scatter);
@@ -70,11 +71,12 @@ class Builder {
   std::vector<Dim> sizes(Value x);
   /// Refuses the model if `condition` is 0, and any run in which it turns out to be.
   void guard(const Dim& condition, const std::string& message);
+  const std::vector<Guard>& guards() const { return graph_.guards; }
   /// Guards that two sizes are equal, and returns the simpler. `what` names them, as in "the inner sizes".
   Dim unify(const Dim& a, const Dim& b, std::string_view what);
 
  private:
-  ValueInfo* make_value(DType type, Shape shape);
+  ValueInfo* make_value(DType type, Shape shape, bool is_stored = true);
   Values append(Node node, const std::vector<TensorType>& results);
   Value add_one(Primitive primitive, Values operands, const TensorType& result);
   Value without_node(const Node& node, const TensorType& result);

@@ -115,6 +115,27 @@ Value Builder::normalize(Value x, const Normalize& normalize) {
   return add_one(normalize, {x}, {x->type, x->shape});
 }
 
+Value Builder::attention(Value q, Value k, Value v, Attention attention) {
+  require_float(q);
+  for (const Value operand : {k, v}) require_same_type(q, operand);
+  invariant(q->rank() == 4 && k->rank() == 4 && v->rank() == 4, "Attention's ranks are wrong");
+  const Dim batch = unify(unify(q->shape[0], k->shape[0], "the batch sizes"), v->shape[0], "the batch sizes");
+  const Dim keys = unify(k->shape[1], v->shape[1], "the numbers of keys and values");
+  const Dim groups = unify(k->shape[2], v->shape[2], "the numbers of the keys' and the values' heads");
+  const Dim depth = unify(q->shape[3], k->shape[3], "the sizes of a query and a key");
+  const Dim queries = q->shape[1];
+  const Dim heads = q->shape[2];
+  require(heads == groups || (groups.value() > 0 && heads.value() % groups.value() == 0),
+          "{} heads don't divide among {} heads of keys", heads, groups);
+  Primitive primitive = std::move(attention);
+  for (Expr* formula : formulas_of(primitive))
+    *formula = at_index(*formula, coordinates({batch, queries, heads, keys}));
+  return add_one(primitive,
+                 {reshape(q, {batch, queries, heads, depth}), reshape(k, {batch, keys, groups, depth}),
+                  reshape(v, {batch, keys, groups, v->shape[3]})},
+                 {q->type, {batch, queries, heads, v->shape[3]}});
+}
+
 Values Builder::recurrent(const Recurrent& recurrent, Value x, Value r, Value initial, Value parameters) {
   require_float(x);
   for (const Value operand : {r, initial, parameters}) require_same_type(x, operand);

@@ -1,6 +1,7 @@
 #include "graph/build/decompose.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "graph/build/tensor_ops.hpp"
 
@@ -84,6 +85,31 @@ Expr normalize_formula(Builder& b, const Normalize& normalize, Value x) {
   return centred / unary(Op::Sqrt, squares / length + normalize.epsilon);
 }
 
+Expr attention_formula(Builder& b, const Attention& attention, const Values& operands, const Index& at) {
+  const Value q = operands[0];
+  const Dim group = floor_div(q->shape[2], operands[1]->shape[2]);
+  // The products have their heads before their steps, each head with a copy of its keys and values.
+  const auto by_head = [&](Value x, const Expr& head) {
+    const Shape shape{x->shape[0], q->shape[2], x->shape[1], x->shape[3]};
+    return b.map(shape, load(x, {coordinate(0), coordinate(2), head, coordinate(3)}));
+  };
+  const Value keys = move_axis(b, by_head(operands[1], coordinate(1) / group), 2, 3);
+  const Value products = b.matmul(by_head(q, coordinate(1)), keys);
+  const auto restated = [&](const Expr& formula) {
+    const Expr moved = at_index(formula, {coordinate(0), coordinate(2), coordinate(1), coordinate(3)});
+    return rewrite(moved, [&](const Expr& part) { return part->op == Op::Argument ? element_of(products) : part; });
+  };
+  Expr seen = typed(1, DType::Bool);
+  if (attention.first_key) seen = seen & (coordinate(3) >= restated(attention.first_key));
+  if (attention.end_key) seen = seen & (coordinate(3) < restated(attention.end_key));
+  const Value scores = b.map(products->shape, select(seen, restated(attention.score), -HUGE_VAL));
+  const Expr weight = element_of(b.softmax(scores, {3}));
+  const Expr counts = attention.zeros_for_nan ? seen & ~unary(Op::IsNan, weight) : seen;
+  const Value mixed =
+      b.matmul(b.map(products->shape, select(counts, weight, 0)), by_head(operands[2], coordinate(1) / group));
+  return load(mixed, {at[0], at[2], at[1], at[3]});
+}
+
 Expr scatter_formula(Builder& b, const Scatter& scatter, const Values& operands, const Index& at) {
   const Value rows = operands[1];
   const Value updates = operands[2];
@@ -127,6 +153,7 @@ Value decompose(Builder& b, const Node& node) {
   if (const auto* p = node.as<Pool>()) result = pool_formula(*p, in[0], at);
   if (const auto* p = node.as<Reduce>()) result = reduce_formula(*p, in[0], at);
   if (const auto* p = node.as<Normalize>()) result = normalize_formula(b, *p, in[0]);
+  if (const auto* p = node.as<Attention>()) result = attention_formula(b, *p, in, at);
   if (const auto* p = node.as<Scatter>()) result = scatter_formula(b, *p, in, at);
   if (const auto* p = node.as<TopK>()) result = top_k_formula(b, *p, in[0], at);
   if (const auto* p = node.as<Prefix>()) {

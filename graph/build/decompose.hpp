@@ -6,8 +6,9 @@
 
 namespace netkiln {
 
-/// The node's result, epilogue included, from simpler primitives: Softmax and Normalize from Reduce and Map, and the
-/// others from Map alone. That is slow for large MatMul and Conv, and quadratic for Prefix, Scatter and TopK.
+/// The node's result, epilogue included, from simpler primitives: Attention from MatMul and Softmax, Softmax and
+/// Normalize from Reduce and Map, and the others from Map alone. That is slow for large MatMul and Conv, and quadratic
+/// for Prefix, Scatter and TopK.
 /// Null for Map, Reshape, Recurrent, Suppress and the primitives that steer a run.
 Value decompose(Builder& b, const Node& node);
 

@@ -22,9 +22,8 @@ bool has_static_attributes(const Node& node) {
   if (const auto* call = node.as<Call>()) {
     const auto is_constant = [](const auto& named) { return named.second.is_constant(); };
     if (!std::ranges::all_of(call->sizes, is_constant) || !call->tiles.is_constant()) return false;
-    if (std::ranges::any_of(call->formulas, [](const auto& named) { return reads_sizes(named.second); })) return false;
   }
-  return !reads_sizes(node.formula);
+  return !reads_sizes(node.formula) && std::ranges::none_of(formulas_in(node.primitive), reads_sizes);
 }
 
 /// How often the innermost loop runs for each element of a fixed node's result.
@@ -43,6 +42,7 @@ double steps_per_element(const Node& node) {
   }
   if (const auto* pool = node.as<Pool>()) return count(to_shape(pool->window.kernel));
   if (node.as<MatMul>() != nullptr) return count({node.operands[0]->shape.back()});
+  if (node.as<Attention>() != nullptr) return count({node.operands[1]->shape[1], node.operands[1]->shape[3]});
   if (node.as<Conv>() != nullptr) return count({node.operands[1]->shape.begin(), node.operands[1]->shape.end() - 1});
   return node.formula ? steps.at(node.formula) : 1;
 }

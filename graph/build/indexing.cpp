@@ -1,8 +1,48 @@
 #include "graph/build/indexing.hpp"
 
+#include <algorithm>
+
 #include "graph/ir/limits.hpp"
 
 namespace netkiln {
+namespace {
+
+/// split_position() without a division, where each coordinate of `shape` provably moves along just one of the axes.
+std::optional<Index> split_linearly(const Expr& position, const Shape& sizes, const Shape& shape) {
+  if (sizes.size() == 1) return Index{position};
+  const auto affine = as_affine(position, shape.size());
+  if (!affine || affine->offset != 0) return std::nullopt;
+  const Shape strides = strides_of(sizes);
+  Index index(sizes.size(), typed(0, DType::Int32));
+  Shape reach(sizes.size(), 0);
+  for (size_t own = 0; own < shape.size(); ++own) {
+    const Dim& step = affine->steps[own];
+    if (step == 0) continue;
+    const auto divides = [&](const Dim& stride) { return floor_div(step, stride) * stride == step; };
+    const auto axis = static_cast<size_t>(std::ranges::find_if(strides, divides) - strides.begin());
+    if (axis == sizes.size() || step.lowest() < 0) return std::nullopt;
+    index[axis] = index[axis] + coordinate(own) * floor_div(step, strides[axis]);
+    reach[axis] += (shape[own] - 1) * floor_div(step, strides[axis]);
+  }
+  for (size_t axis = 1; axis < sizes.size(); ++axis) {
+    if (is_less(reach[axis], sizes[axis]) != 1) return std::nullopt;
+  }
+  return index;
+}
+
+Expr linearly_before_reshape(const Expr& element, Value original, const Shape& shape) {
+  const Shape& reshaped = element->source->shape;
+  Index index = coordinates(Shape(original->rank(), 1));
+  for (const AxisGroup& group : reshape_groups(original->shape, reshaped)) {
+    const Expr position = flat_position(at_axes(element->operands, group.to), at_axes(reshaped, group.to));
+    const auto parts = split_linearly(position, at_axes(original->shape, group.from), shape);
+    if (!parts) return {};
+    for (size_t k = 0; k < parts->size(); ++k) index[group.from[k]] = (*parts)[k];
+  }
+  return load(original, index);
+}
+
+}  // namespace
 
 Expr without_clamps(Expr position) {
   while ((position->op == Op::Min || position->op == Op::Max) && as_dim(position->operands[1])) {
@@ -56,6 +96,19 @@ Expr before_reshape(const Expr& element, Value original) {
     index[group.from[0]] = flat_position(at_axes(element->operands, group.to), at_axes(shape, group.to));
   }
   return load(original, index);
+}
+
+Expr traced_back(Expr element, const Shape& shape) {
+  const auto is_linear = [&](const Expr& position) { return as_affine(position, shape.size()).has_value(); };
+  while (element->op == Op::Load && element->source->producer != nullptr && !element->source->fixed) {
+    const Node& producer = *element->source->producer;
+    Expr earlier;
+    if (producer.as<Reshape>() != nullptr) earlier = linearly_before_reshape(element, producer.operands[0], shape);
+    if (producer.as<Map>() != nullptr) earlier = at_index(producer.formula, element->operands);
+    if (!earlier || earlier->op != Op::Load || !std::ranges::all_of(earlier->operands, is_linear)) break;
+    element = earlier;
+  }
+  return element;
 }
 
 }  // namespace netkiln

@@ -23,6 +23,12 @@ std::vector<AxisGroup> reshape_groups(const Shape& from, const Shape& to);
 /// The same element, read from `original`, which its source is a Reshape of. Null if finding it would take a division.
 Expr before_reshape(const Expr& element, Value original);
 
+/// The same element of a Map of this shape, read from as far back as possible: through Maps that only move elements,
+/// and through Reshapes, for as long as its position stays linear in the coordinates.
+///
+///     reshape(expand(k))[b, g * 3 + r, t, d]   becomes   k[b, g, t, d]
+Expr traced_back(Expr element, const Shape& shape);
+
 template <class T>
 std::vector<T> at_axes(const std::vector<T>& list, const Axes& axes) {
   std::vector<T> picked;

@@ -6,11 +6,13 @@
 
 namespace netkiln {
 
-Graph Rewriter::run(const Graph& graph, const Rule& rule) {
+Graph Rewriter::run(const Graph& graph, const Rule& rule, const Ports& ports) {
   Rewriter rewriter(graph);
+  rewriter.changes_shapes_ = ports.changes_shapes;
   for (const Guard& guard : graph.guards) rewriter.guard(guard.condition, guard.message);
-  for (const Port& port : graph.inputs) {
-    rewriter.assign(port.value, rewriter.input(port.name, port.declared_type, port.value->shape));
+  for (size_t k = 0; k < graph.inputs.size(); ++k) {
+    const auto& [name, type, value] = graph.inputs[k];
+    rewriter.assign(value, ports.input ? ports.input(rewriter, k) : rewriter.input(name, type, value->shape));
   }
   for (const auto& old : graph.nodes) {
     rewriter.set_origins(old->origins);
@@ -23,13 +25,18 @@ Graph Rewriter::run(const Graph& graph, const Rule& rule) {
     for (size_t k = 0; k < old->outputs.size(); ++k) rewriter.assign(old->outputs[k], results.at(k));
     Tensor::unload_all();
   }
-  for (const Port& port : graph.outputs) rewriter.output(port.name, port.declared_type, rewriter.translate(port.value));
+  for (size_t k = 0; k < graph.outputs.size(); ++k) {
+    const auto& [name, type, old] = graph.outputs[k];
+    const Value value = rewriter.translate(old);
+    if (old->producer != nullptr) rewriter.set_origins(old->producer->origins);
+    rewriter.output(name, type, ports.output ? ports.output(rewriter, k, value) : value);
+  }
   return std::move(rewriter).finish();
 }
 
-bool Rewriter::has_one_use(Value value) const {
+size_t Rewriter::use_count(Value value) const {
   const auto count = use_counts_.find(value);
-  return count == use_counts_.end() || count->second <= 1;
+  return count != use_counts_.end() ? count->second : 1;
 }
 
 Values Rewriter::copy(const Node& node) {
@@ -61,9 +68,7 @@ Node Rewriter::translate(const Node& old, const Rule& rule) {
     });
   };
   if (node.formula) translate_loads(node.formula);
-  if (auto* call = std::get_if<Call>(&node.primitive)) {
-    for (auto& named : call->formulas) translate_loads(named.second);
-  }
+  for (Expr* own : formulas_of(node.primitive)) translate_loads(*own);
   node.inputs = node.operands;
   for (const Value source : sources_of(node.formula)) node.inputs.push_back(source);
 
@@ -82,7 +87,7 @@ void Rewriter::assign(Value old, Value replacement) {
   invariant(old->type == replacement->type && old->rank() == replacement->rank(),
             "a pass changed a value's type or rank");
   // Sizes that a guard makes equal may be spelt differently. Readers were built for the old spelling.
-  if (old->shape != replacement->shape) replacement = reshape(replacement, old->shape);
+  if (old->shape != replacement->shape && !changes_shapes_) replacement = reshape(replacement, old->shape);
   translated_[old->id] = replacement;
   use_counts_[replacement] += uses_.readers(old).size() + (uses_.is_output(old) ? 2 : 0);
 }

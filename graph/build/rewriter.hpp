@@ -14,12 +14,24 @@ class Rewriter : public Builder {
   /// outputs only the types and shapes count. Returns what replaces the outputs, or nothing to keep the node.
   using Rule = std::function<Values(Rewriter&, const Node&)>;
 
+  /// For a pass that changes what the graph takes or gives. These apply to the graph itself, not to its subgraphs.
+  struct Ports {
+    /// Makes input k, and returns what stands for the old one.
+    std::function<Value(Builder&, size_t k)> input;
+    /// Returns what is to be output k.
+    std::function<Value(Builder&, size_t k, Value)> output;
+    /// Whether the rule may change a value's shape. It must then also rewrite all that reads the value.
+    bool changes_shapes = false;
+  };
+
   /// Applies the rule to the graph and its subgraphs.
-  static Graph run(const Graph& graph, const Rule& rule);
+  static Graph run(const Graph& graph, const Rule& rule) { return run(graph, rule, {}); }
+  static Graph run(const Graph& graph, const Rule& rule, const Ports& ports);
 
   /// Whether one node reads a value of the new graph, and nothing else needs it. A rule that recomputes the value
   /// inside that node then adds no work.
-  bool has_one_use(Value value) const;
+  bool has_one_use(Value value) const { return use_count(value) <= 1; }
+  size_t use_count(Value value) const;
   /// Who reads an output of the node that the rule was given, in the old graph.
   const Uses& old_uses() const { return uses_; }
 
@@ -34,6 +46,7 @@ class Rewriter : public Builder {
   void assign(Value old, Value replacement);
 
   Uses uses_;
+  bool changes_shapes_ = false;
   Values translated_;
   std::unordered_map<Value, size_t> use_counts_;
 };

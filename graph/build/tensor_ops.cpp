@@ -36,13 +36,15 @@ bool reads_same_position(const Expr& load, const Shape& shape) {
   return read && own && read->offset == 0 && read->steps == own->steps;
 }
 
+Dim can_broadcast(const Dim& a, const Dim& b) { return max(is_equal(a, b), max(is_equal(a, 1), is_equal(b, 1))); }
+
 Shape broadcast_shapes(Builder& b, const Shape& first, const Shape& second) {
   if (first.size() < second.size()) return broadcast_shapes(b, second, first);
   Shape shape = first;
   for (size_t k = 0; k < second.size(); ++k) {
     Dim& size = shape[first.size() - second.size() + k];
     if (size == second[k] || second[k] == 1) continue;
-    const Dim fits = max(is_equal(size, second[k]), max(is_equal(size, 1), is_equal(second[k], 1)));
+    const Dim fits = can_broadcast(size, second[k]);
     if (fits != 1) b.guard(fits, fmt::format("cannot broadcast {} with {}", to_string(first), to_string(second)));
     size = broadcast(size, second[k]);
   }

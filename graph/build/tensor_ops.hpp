@@ -17,6 +17,8 @@ inline Expr element_of(Value x) { return load(x, coordinates(x->shape)); }
 /// Whether a Map of this shape reads, with `load`, the element at its own row-major position.
 bool reads_same_position(const Expr& load, const Shape& shape);
 
+/// The condition that two sizes broadcast.
+Dim can_broadcast(const Dim& a, const Dim& b);
 /// NumPy's broadcasting, with a guard for what can't be proved.
 Shape broadcast_shapes(Builder& b, const Shape& first, const Shape& second);
 /// The element of `x` at the position being computed, in a Map of a shape that `x` broadcasts to.

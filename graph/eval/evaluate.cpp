@@ -83,6 +83,7 @@ Tensors run_primitive(const Node& node, Scope& scope) {
                         [&](const Prefix& p) -> Tensors { return {prefix(p, in[0])}; },
                         [&](const Softmax& p) -> Tensors { return {softmax(p, in[0])}; },
                         [&](const Normalize& p) -> Tensors { return {normalize(p, in[0])}; },
+                        [&](const Attention& p) -> Tensors { return {attention(p, in, scope)}; },
                         [&](const Recurrent& p) -> Tensors { return recurrent(p, in); },
                         [&](const Scatter& p) -> Tensors { return {scatter(p, in[0], in[1], in[2])}; },
                         [&](const TopK& p) -> Tensors { return {top_k(p, in[0], dims())}; },

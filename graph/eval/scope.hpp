@@ -44,6 +44,7 @@ Tensor reduce(const Reduce& reduce, const Tensor& x, const Ints& dims);
 Tensor prefix(const Prefix& prefix, const Tensor& x);
 Tensor softmax(const Softmax& softmax, const Tensor& x);
 Tensor normalize(const Normalize& normalize, const Tensor& x);
+Tensor attention(const Attention& attention, const std::vector<Tensor>& operands, const Scope& scope);
 std::vector<Tensor> recurrent(const Recurrent& recurrent, const std::vector<Tensor>& operands);
 Tensor scatter(const Scatter& scatter, const Tensor& data, const Tensor& rows, const Tensor& updates);
 Tensor top_k(const TopK& top_k, const Tensor& x, const Ints& dims);

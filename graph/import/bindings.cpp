@@ -68,8 +68,7 @@ Tensor constant_for(const SourcePort& input, DType type, const std::string& text
                                 : within("expected a JSON number or array, or a .pb or .npy file", from_json);
   if (!input.shape || tensor.dims().size() > 1 || tensor.dims().size() == input.shape->size()) return tensor;
   // A number or a flat list fills a shape that has room for just that many values.
-  Ints dims;
-  for (const Dim& dim : *input.shape) dims.push_back(dim.is_constant() ? dim.value() : 1);
+  const Ints dims = static_sizes(*input.shape);
   return checked_size(type, dims) == tensor.size() ? tensor.reshaped(dims) : tensor;
 }
 

@@ -11,6 +11,7 @@ struct BoundInput {
   DType type;
   Shape shape;
   std::optional<Tensor> constant;
+  bool is_state = false;
 };
 
 /// A size that one option fixes is fixed in every input that names the same dimension.

@@ -14,7 +14,9 @@
 #include "graph/import/formats/onnx.hpp"
 #include "graph/import/limits.hpp"
 #include "graph/import/operators.hpp"
+#include "graph/import/ops/random.hpp"
 #include "graph/import/spelling.hpp"
+#include "graph/import/states.hpp"
 
 namespace netkiln::importer {
 namespace {
@@ -88,23 +90,22 @@ bool has_extension(const Path& path, std::string_view extension) {
                             [](unsigned char found, char wanted) { return std::tolower(found) == wanted; });
 }
 
-}  // namespace
+bool has_random_operators(const SourceModel& model) {
+  return std::ranges::any_of(nodes_by_operator(model),
+                             [](const auto& entry) { return operator_table().all().at(entry.first).is_random; });
+}
 
-ImportedModel import_source(const SourceModel& model, const Bindings& bindings, const FileReader* files) {
-  require_supported_operators(model);
-  require(!model.graph.outputs.empty(), "the model has no outputs");
-  const std::vector<BoundInput> inputs = bind_inputs(model.graph.inputs, bindings, files);
-
-  ImportedModel imported{.has_half_weights = has_half_weights(model)};
-  imported.graph = Scope::build_model(model.opset, [&](Scope& scope) {
+Graph build_graph(const SourceModel& model, const std::vector<BoundInput>& inputs, Namesakes* namesakes = nullptr) {
+  const auto body = [&](Scope& scope) {
     Builder& b = scope.b();
     Items items;
     for (const BoundInput& input : inputs) {
       const Value value = within(fmt::format("input '{}'", input.name), [&] {
         return input.constant ? b.constant(*input.constant) : b.input(input.name, input.type, input.shape);
       });
-      items.push_back({value, input.type == DType::Float16});
+      items.push_back({.value = value, .half = input.type == DType::Float16, .is_state = input.is_state});
     }
+    if (has_random_operators(model)) scope.set_seed(b.input("", DType::Int32, {kSeedWords}));
     const Items results = scope.lower(model.graph, items);
     std::set<std::string> names;  // Results are handed out by name, so one that is listed twice is given once.
     for (size_t k = 0; k < results.size(); ++k) {
@@ -112,7 +113,40 @@ ImportedModel import_source(const SourceModel& model, const Bindings& bindings, 
       if (!names.insert(port.name).second) continue;
       within(fmt::format("output '{}'", port.name), [&] { add_output(b, port, results[k]); });
     }
-  });
+  };
+  return Scope::build_model(model.opset, body, namesakes);
+}
+
+/// The inputs with different symbols for sizes that share only their name. If the trial ends early, none differ.
+std::vector<BoundInput> with_sizes_apart(const SourceModel& model, const std::vector<BoundInput>& inputs) {
+  std::vector<BoundInput> apart = inputs;
+  Namesakes namesakes(apart);
+  if (model.names_are_sizes || !namesakes.any_apart()) return inputs;
+  try {
+    build_graph(model, apart, &namesakes);
+  } catch (const Error&) {
+    return inputs;
+  }
+  for (BoundInput& input : apart) {
+    for (Dim& size : input.shape) size = namesakes.merged(size);
+  }
+  return apart;
+}
+
+}  // namespace
+
+ImportedModel import_source(const SourceModel& model, const Bindings& bindings, const FileReader* files) {
+  require_supported_operators(model);
+  require(!model.graph.outputs.empty(), "the model has no outputs");
+  std::vector<BoundInput> inputs = bind_inputs(model.graph.inputs, bindings, files);
+  const auto states = match_states(model.graph, bindings);
+  for (BoundInput& input : inputs) input.is_state = states.contains(input.name);
+
+  ImportedModel imported{.graph = build_graph(model, with_sizes_apart(model, inputs)),
+                         .has_half_weights = has_half_weights(model),
+                         .is_seeded = has_random_operators(model)};
+  imported.states = states_of(imported.graph, states);
+  imported.last_outputs = last_outputs(imported.graph, imported.states, bindings);
   for (const BoundInput& input : inputs) {
     if (input.constant) imported.bound_inputs.push_back({input.name, *input.constant});
   }
@@ -155,6 +189,8 @@ ImportedModel import_model(ModelFile file, const Bindings& bindings) {
   const SourceModel model = std::move(file.content().model);
   return import_source(model, bindings, file.content().files);
 }
+
+Tensor seed_feed(int64_t run) { return Tensor::of_integers(DType::Int32, {kSeedWords}, {0, 0, run, 1}); }
 
 NamedTensor read_tensor_file(const FileReader& files, const Path& path) {
   if (has_extension(path, ".npy")) return {"", read_npy(files, path)};

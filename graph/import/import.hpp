@@ -49,12 +49,15 @@ class ModelFile {
   std::unique_ptr<Content> content_;
 };
 
-/// What --shape, --dim and --constant say. A name that the model lacks is refused.
+/// What the options say about inputs and outputs. A name that the model lacks is refused.
 struct Bindings {
   std::map<std::string, Ints> shapes;
   std::map<std::string, int64_t> dims;
   /// By input: a JSON number or array, or the path of a .pb or .npy file.
   std::map<std::string, std::string> constants;
+  /// Outputs by their inputs. One `*` on each side stands for the same text.
+  std::map<std::string, std::string> states;
+  std::vector<std::string> last;
 };
 
 struct NamedTensor {
@@ -67,7 +70,13 @@ struct ImportedModel {
   Graph graph;
   std::vector<NamedTensor> bound_inputs;  ///< By --constant, in their declared types.
   bool has_half_weights = false;          ///< Most of the float weights are float16 in the file.
+  std::vector<State> states;
+  std::vector<size_t> last_outputs;  ///< For keep_last().
+  bool is_seeded = false;            ///< It has random operators, and so the graph has one more input, the last.
 };
+
+/// That input in the run with this number after `load({ seed: 0 })`. runtime-js/src/state/seed.ts makes it there.
+Tensor seed_feed(int64_t run);
 
 /// Lowers every operator to primitives. An error names the node, and lists all unsupported operators at once.
 ImportedModel import_model(ModelFile file, const Bindings& bindings = {});

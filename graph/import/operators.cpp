@@ -49,13 +49,13 @@ Schema make_schema(std::string_view inputs, size_t outputs, Schema::AttributeRul
 const OperatorTable& operator_table() {
   static const OperatorTable table = [] {
     OperatorTable all;
-    for (const auto add_family : {add_elementwise,     add_activations,  add_generators, add_shapes,
-                                  add_movement,        add_gathers,      add_reductions, add_normalizations,
-                                  add_products,        add_convolutions, add_pooling,    add_resize,
-                                  add_recurrent,       add_einsum,       add_attention,  add_scatters,
-                                  add_selection,       add_quantized,    add_signal,     add_sampling,
-                                  add_control_flow,    add_sequences,    add_microsoft,  add_microsoft_quantized,
-                                  add_microsoft_blocks}) {
+    for (const auto add_family : {add_elementwise,      add_activations,  add_generators, add_shapes,
+                                  add_movement,         add_gathers,      add_reductions, add_normalizations,
+                                  add_products,         add_convolutions, add_pooling,    add_resize,
+                                  add_recurrent,        add_einsum,       add_attention,  add_scatters,
+                                  add_selection,        add_quantized,    add_signal,     add_sampling,
+                                  add_control_flow,     add_sequences,    add_microsoft,  add_microsoft_quantized,
+                                  add_microsoft_blocks, add_random}) {
       add_family(all);
     }
     return all;

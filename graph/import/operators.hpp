@@ -17,6 +17,7 @@ struct Operator {
   std::function<Items(Context&)> lower;
   OnGpu on_gpu = OnGpu::Runs;
   std::optional<Schema> schema;  ///< For an operator that ONNX doesn't define.
+  bool is_random = false;
 };
 
 class OperatorTable {
@@ -74,6 +75,7 @@ void add_signal(OperatorTable& table);
 void add_sampling(OperatorTable& table);
 void add_control_flow(OperatorTable& table);
 void add_sequences(OperatorTable& table);
+void add_random(OperatorTable& table);
 void add_microsoft(OperatorTable& table);
 void add_microsoft_quantized(OperatorTable& table);
 void add_microsoft_blocks(OperatorTable& table);

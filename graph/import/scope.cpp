@@ -41,11 +41,11 @@ Value Item::tensor() const {
   return value;
 }
 
-std::pair<Graph, Values> Scope::build(Budget& budget, Scope* parent, int opset, const Body& body) {
+std::pair<Graph, Values> Scope::build(Shared& shared, Scope* parent, int opset, const Body& body) {
   std::optional<std::string> first_error;
   std::vector<bool> choices;
   for (int attempt = 1;; ++attempt) {
-    Work work{.budget = &budget, .choices = choices};
+    Work work{.shared = &shared, .choices = choices};
     Scope scope(work, parent, opset);
     if (parent != nullptr) {
       scope.labels_nodes_ = parent->labels_nodes_;
@@ -62,15 +62,43 @@ std::pair<Graph, Values> Scope::build(Budget& budget, Scope* parent, int opset, 
   }
 }
 
-Graph Scope::build_model(int opset, const Body& body) {
-  Budget budget;
-  return build(budget, nullptr, opset, body).first;
+Graph Scope::build_model(int opset, const Body& body, Namesakes* namesakes) {
+  Shared shared{.namesakes = namesakes};
+  return build(shared, nullptr, opset, body).first;
 }
 
 Scope::Built Scope::build_subgraph(const Body& body) {
-  auto [graph, captured] = build(*work_->budget, this, opset_, body);
+  auto [graph, captured] = build(*work_->shared, this, opset_, body);
   return {std::make_shared<const Graph>(std::move(graph)), captured};
 }
+
+Dim Scope::combine_sizes(const Dim& condition) {
+  Namesakes* namesakes = work_->shared->namesakes;
+  if (namesakes == nullptr) return condition;
+  namesakes->learn(condition, /*is_guard=*/false);
+  return namesakes->merged(condition);
+}
+
+/// The outputs get the merged sizes, or those of a deep network would grow into ever longer formulas.
+void Scope::learn_from_guards(Namesakes& namesakes, Items& outputs) {
+  while (work_->guards_learnt < b().guards().size()) {
+    namesakes.learn(b().guards()[work_->guards_learnt++].condition, /*is_guard=*/true);
+  }
+  for (Item& output : outputs) {
+    if (output.value == nullptr) continue;
+    Shape shape = output.value->shape;
+    for (Dim& size : shape) size = namesakes.merged(size);
+    output.value = b().reshape(output.value, shape);
+  }
+}
+
+Value Scope::seed() {
+  if (seed_ != nullptr || parent_ == nullptr) return seed_;
+  const Value outer = parent_->seed();
+  return outer == nullptr || parent_->work_ == work_ ? outer : capture(outer);
+}
+
+void Scope::set_seed(Value seed) { seed_ = seed; }
 
 bool Scope::choose() {
   if (work_->choices_made == work_->choices.size()) work_->choices.push_back(false);
@@ -78,8 +106,8 @@ bool Scope::choose() {
 }
 
 bool Scope::may_unroll(int64_t nodes) {
-  if (nodes > kUnrolledNodes - work_->budget->unrolled) return false;
-  work_->budget->unrolled += nodes;
+  if (nodes > kUnrolledNodes - work_->shared->unrolled) return false;
+  work_->shared->unrolled += nodes;
   return true;
 }
 
@@ -113,12 +141,15 @@ Item Scope::find(const std::string& name) {
 }
 
 void Scope::lower_node(const SourceNode& node) {
-  int64_t& lowered = work_->budget->lowered;
+  int64_t& lowered = work_->shared->lowered;
   const int64_t before = ++lowered;
   require(before <= kLoweredNodes, "branches and loops are nested too deeply to work out their shapes");
+  Namesakes* namesakes = work_->shared->namesakes;
+  require(namesakes == nullptr || namesakes->any_apart(), "the trial has nothing left to learn");
   Items inputs;
   for (const std::string& name : node.inputs) inputs.push_back(find(name));
-  const Items outputs = lower_operator(*this, node, inputs);
+  Items outputs = lower_operator(*this, node, inputs);
+  if (namesakes != nullptr) learn_from_guards(*namesakes, outputs);
   if (lowered - before > work_allowed_for(node)) lowered = kLoweredNodes;
   for (size_t k = 0; k < node.outputs.size(); ++k) {
     if (node.outputs[k].empty()) continue;

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "graph/build/builder.hpp"
+#include "graph/import/namesakes.hpp"
 #include "graph/import/source.hpp"
 
 namespace netkiln::importer {
@@ -14,6 +15,7 @@ struct Item {
   bool half = false;  ///< The model declares it as float16, which is computed as float32.
   std::optional<Values> sequence;
   const PackedType* packed = nullptr;  ///< The type that the model declares, where the value has its wide one.
+  bool is_state = false;               ///< An input that --state names.
 
   explicit operator bool() const { return value != nullptr || sequence; }
   /// Refuses a sequence.
@@ -28,8 +30,9 @@ class Scope {
  public:
   using Body = std::function<void(Scope&)>;
 
-  /// Makes a model's graph.
-  static Graph build_model(int opset, const Body& body);
+  /// Makes a model's graph. With `namesakes` it is only a trial for them to learn from, which throws Error once they
+  /// are all merged.
+  static Graph build_model(int opset, const Body& body, Namesakes* namesakes = nullptr);
   struct Built {
     std::shared_ptr<const Graph> graph;
     Values captured;  ///< This scope's values that the graph takes as its last inputs.
@@ -47,6 +50,15 @@ class Scope {
   /// A value of the scope on which build_subgraph() was called, in the subgraph.
   Value capture(Value outer);
 
+  /// A comparison of sizes combines them, as a guard does. This gives what is left of it.
+  Dim combine_sizes(const Dim& condition);
+
+  /// The words that random operators hash (see ops/random.hpp), or null if the model has none.
+  Value seed();
+  void set_seed(Value seed);
+  /// A number that is different for each node, and for each copy of a node in an unrolled loop.
+  int64_t node_serial() const { return work_->shared->lowered; }
+
   /// Chooses between two readings of the model, of which one may not fit the nodes that follow. The first answer is
   /// false. If building the graph then fails, it starts again with other answers.
   bool choose();
@@ -55,13 +67,15 @@ class Scope {
 
  private:
   /// Shared by all scopes of one model.
-  struct Budget {
+  struct Shared {
     int64_t lowered = 0, unrolled = 0;
+    Namesakes* namesakes = nullptr;
   };
   /// One attempt at building a Graph.
   struct Work {
     Builder builder;
-    Budget* budget = nullptr;
+    Shared* shared = nullptr;
+    size_t guards_learnt = 0;
     std::vector<bool> choices;
     size_t choices_made = 0;
     Values captured;
@@ -69,15 +83,17 @@ class Scope {
   };
 
   Scope(Work& work, Scope* parent, int opset) : work_(&work), parent_(parent), opset_(opset) {}
-  static std::pair<Graph, Values> build(Budget& budget, Scope* parent, int opset, const Body& body);
+  static std::pair<Graph, Values> build(Shared& shared, Scope* parent, int opset, const Body& body);
   Item find(const std::string& name);
   Items lower_here(const SourceGraph& graph, const Items& inputs);
   void lower_node(const SourceNode& node);
+  void learn_from_guards(Namesakes& namesakes, Items& outputs);
 
   Work* work_;
   Scope* parent_;
   int opset_;
   bool labels_nodes_ = true;
+  Value seed_ = nullptr;
   std::unordered_map<std::string, std::variant<Item, Unsupported>> names_;
 };
 

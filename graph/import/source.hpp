@@ -74,6 +74,7 @@ struct SourceGraph {
 struct SourceModel {
   SourceGraph graph;  ///< With local functions inlined, and nodes in an order that can run.
   int opset = 0;
+  bool names_are_sizes = true;  ///< Whether dimensions that share a name are always one size. See Namesakes.
 };
 
 /// The size of an input's axis that is left open. `name` may be empty.

@@ -213,6 +213,35 @@ int64_t evaluate_with(const Dim& dim, const std::function<int64_t(const Dim&)>& 
   return sum;
 }
 
+Dim substitute(const Dim& dim, const std::function<Dim(const Dim&)>& replacement_of,
+               std::unordered_map<const Atom*, Dim>& known) {
+  const auto substitute_atom = [&](const AtomPtr& atom) -> Dim {
+    if (atom->kind == Kind::Symbol) return replacement_of(Dim::from_atom(atom));
+    const Dim a = substitute(atom->a, replacement_of, known);
+    const Dim b = substitute(atom->b, replacement_of, known);
+    if (a == atom->a && b == atom->b) return Dim::from_atom(atom);
+    switch (atom->kind) {
+      case Kind::FloorDiv: return floor_div(a, b);
+      case Kind::Min: return min(a, b);
+      case Kind::Max: return max(a, b);
+      case Kind::Broadcast: return broadcast(a, b);
+      case Kind::Scale: return scale(a, factor_of(*atom));
+      case Kind::Symbol: break;
+    }
+    throw Bug("unknown kind of atom");
+  };
+  Dim sum = dim.constant_term();
+  for (const Term& term : dim.terms()) {
+    Dim product = term.coefficient;
+    for (const auto& factor : term.factors) {
+      if (!known.contains(factor.get())) known.emplace(factor.get(), substitute_atom(factor));
+      product *= known.at(factor.get());
+    }
+    sum += product;
+  }
+  return sum;
+}
+
 /// Atoms nest and are shared, so a full spelling can be exponentially long. `depth` cuts it off.
 std::string spell(const Dim& dim, int depth);
 
@@ -261,7 +290,9 @@ size_t Atom::hash() const {
   return hash_combine(hash_combine(a.hash(), b.hash()), std::hash<std::string>{}(name) + static_cast<size_t>(kind));
 }
 
-Dim Dim::symbol(const std::string& name) { return make_atom({.name = name, .highest = limits::kSize}); }
+Dim Dim::symbol(const std::string& name, int64_t instance) {
+  return make_atom({.b = instance, .name = name, .highest = limits::kSize});
+}
 
 Dim Dim::unknown(int64_t lowest, int64_t highest) {
   static int64_t serial = 0;
@@ -309,6 +340,7 @@ int64_t Dim::value() const {
 }
 
 bool Dim::is_symbol() const { return as_atom(*this, Kind::Symbol) != nullptr; }
+const Atom& Dim::atom() const { return *terms().at(0).factors.at(0); }
 int64_t Dim::lowest() const { return bounds(*this).lowest; }
 int64_t Dim::highest() const { return bounds(*this).highest; }
 
@@ -340,6 +372,11 @@ int64_t Dim::evaluate(const std::function<int64_t(const Dim&)>& value_of) const 
   if (is_constant()) return constant_;
   std::unordered_map<const Atom*, int64_t> known;
   return evaluate_with(*this, value_of, known);
+}
+
+Dim Dim::substituted(const std::function<Dim(const Dim&)>& replacement_of) const {
+  std::unordered_map<const Atom*, Dim> known;
+  return substitute(*this, replacement_of, known);
 }
 
 std::string Dim::str() const { return spell(*this, 4); }
@@ -470,6 +507,12 @@ Shape to_shape(const Ints& sizes) { return {sizes.begin(), sizes.end()}; }
 Ints to_ints(const Shape& shape) {
   Ints sizes;
   for (const Dim& dim : shape) sizes.push_back(dim.value());
+  return sizes;
+}
+
+Ints static_sizes(const Shape& shape) {
+  Ints sizes;
+  for (const Dim& dim : shape) sizes.push_back(dim.is_constant() ? dim.value() : 1);
   return sizes;
 }
 

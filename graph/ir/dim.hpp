@@ -28,8 +28,8 @@ class Dim {
   Dim() = default;
   Dim(std::integral auto value) : constant_(static_cast<int64_t>(value)) {}
 
-  /// A named size in 0 to 2^31 - 1. Equal names are one symbol.
-  static Dim symbol(const std::string& name);
+  /// A named size in 0 to 2^31 - 1. Equal names are one symbol, unless `instance` tells them apart.
+  static Dim symbol(const std::string& name, int64_t instance = 0);
   /// A new symbol, different from all others, for a step to bind at run time.
   static Dim unknown(int64_t lowest, int64_t highest);
 
@@ -37,6 +37,8 @@ class Dim {
   /// The number of a constant Dim. Refuses the model if it is not one.
   int64_t value() const;
   bool is_symbol() const;
+  /// The atom that a symbol is.
+  const Atom& atom() const;
 
   /// Bounds over all values of the symbols, saturated to the range of int64_t.
   int64_t lowest() const;
@@ -48,6 +50,8 @@ class Dim {
   /// Every symbol that the value depends on, each once.
   std::vector<Dim> symbols() const;
   int64_t evaluate(const std::function<int64_t(const Dim& symbol)>& value_of) const;
+  /// The same formula of other symbols or sizes, simplified again.
+  Dim substituted(const std::function<Dim(const Dim& symbol)>& replacement_of) const;
 
   std::string str() const;
   size_t hash() const;
@@ -65,7 +69,8 @@ class Dim {
 struct Atom {
   enum class Kind : uint8_t { Symbol, FloorDiv, Min, Max, Broadcast, Scale };
   Kind kind = Kind::Symbol;
-  Dim a, b;          ///< Operands. Scale: b holds the bits of a float. An unknown: a holds its serial number.
+  /// Operands. Scale: b holds the bits of a float. A symbol: a holds an unknown's serial number, and b the instance.
+  Dim a, b;
   std::string name;  ///< Of a named symbol.
   int64_t lowest = 0, highest = 0;
   uint64_t order = 0;  ///< Age. It sorts factors and terms, and is no part of the identity.
@@ -110,6 +115,8 @@ bool is_static(const Shape& shape);
 Shape to_shape(const Ints& sizes);
 /// Refuses the model if a size is not constant.
 Ints to_ints(const Shape& shape);
+/// With 1 for each size that is not constant.
+Ints static_sizes(const Shape& shape);
 /// Row-major strides, in elements.
 Shape strides_of(const Shape& shape);
 /// Like `[batch, 3, 224, 224]`.

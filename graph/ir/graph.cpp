@@ -10,9 +10,10 @@ namespace netkiln {
 
 std::string_view name_of(const Primitive& primitive) {
   if (const auto* call = std::get_if<Call>(&primitive)) return call->kernel;
-  static constexpr std::array kNames{"Map",    "Reshape",  "Concat",    "MatMul",    "Conv",      "Pool",
-                                     "Reduce", "Prefix",   "Softmax",   "Normalize", "Recurrent", "Scatter",
-                                     "TopK",   "Suppress", "ReadSizes", "Check",     "If",        "Loop"};
+  static constexpr std::array kNames{"Map",       "Reshape",   "Concat",  "MatMul",  "Conv",
+                                     "Pool",      "Reduce",    "Prefix",  "Softmax", "Normalize",
+                                     "Attention", "Recurrent", "Scatter", "TopK",    "Suppress",
+                                     "ReadSizes", "Check",     "If",      "Loop"};
   static_assert(kNames.size() + 1 == std::variant_size_v<Primitive>);
   return kNames.at(primitive.index());
 }
@@ -21,7 +22,25 @@ bool takes_epilogue(const Primitive& primitive) {
   return std::holds_alternative<MatMul>(primitive) || std::holds_alternative<Conv>(primitive) ||
          std::holds_alternative<Pool>(primitive) || std::holds_alternative<Reduce>(primitive) ||
          std::holds_alternative<Softmax>(primitive) || std::holds_alternative<Normalize>(primitive) ||
-         std::holds_alternative<Call>(primitive);
+         std::holds_alternative<Attention>(primitive) || std::holds_alternative<Call>(primitive);
+}
+
+std::vector<Expr*> formulas_of(Primitive& primitive) {
+  std::vector<Expr*> formulas;
+  if (auto* attention = std::get_if<Attention>(&primitive)) {
+    formulas = {&attention->score, &attention->first_key, &attention->end_key};
+  }
+  if (auto* call = std::get_if<Call>(&primitive)) {
+    for (auto& named : call->formulas) formulas.push_back(&named.second);
+  }
+  std::erase_if(formulas, [](const Expr* formula) { return !*formula; });
+  return formulas;
+}
+
+std::vector<Expr> formulas_in(Primitive primitive) {
+  std::vector<Expr> formulas;
+  for (const Expr* formula : formulas_of(primitive)) formulas.push_back(*formula);
+  return formulas;
 }
 
 Expr ValueInfo::element(int64_t position) const {
@@ -88,6 +107,7 @@ std::string to_string(const Graph& graph) {
   for (const Port& input : graph.inputs) text += fmt::format("input {} {}\n", input.name, describe({input.value}));
   for (const auto& node : graph.nodes) {
     text += fmt::format("{} = {}({})", describe(node->outputs), name_of(node->primitive), describe(node->operands));
+    for (const Expr& formula : formulas_in(node->primitive)) text += " {" + to_string(formula) + "}";
     text += node->formula ? " " + to_string(node->formula) + "\n" : "\n";
     for (const Graph* subgraph : subgraphs_of(*node)) text += "{\n" + to_string(*subgraph) + "}\n";
   }

@@ -57,6 +57,12 @@ const Node* produced_by(Value value) {
   return value->producer != nullptr && value->producer->as<P>() != nullptr ? value->producer : nullptr;
 }
 
+/// The value behind any Reshapes.
+inline Value underlying(Value value) {
+  while (const Node* reshape = produced_by<Reshape>(value)) value = reshape->operands[0];
+  return value;
+}
+
 /// An input or output. A subgraph's have no names.
 struct Port {
   std::string name;
@@ -76,6 +82,13 @@ struct Graph {
   std::vector<std::unique_ptr<ValueInfo>> values;
   std::vector<std::unique_ptr<Node>> nodes;
   std::vector<Guard> guards;
+};
+
+/// An output that the model keeps, and reads as an input in the next run.
+struct State {
+  size_t input, output;   ///< Positions among a graph's ports.
+  Shape start;            ///< Of the zeros that it starts as. Each size is a constant, or a symbol of another input.
+  size_t outer_axis = 0;  ///< The model's axis that the graph's two ports have in front.
 };
 
 /// Who reads each value. Being an output counts as a use, without a reader.
@@ -111,7 +124,10 @@ std::vector<const Graph*> subgraphs_of(const Node& node);
 
 /// One line for each node.
 std::string to_string(const Graph& graph);
-/// Throws Bug if the graph breaks a rule stated in this folder.
+/// Refuses the model if a tensor is over the limit of 2 GiB. The Builder lets a product's result pass, and what is
+/// computed from it, since they may be the scores of attention, which are never stored.
+void require_sizes_within_limit(const Graph& graph);
+/// Does that, and throws Bug if the graph breaks a rule stated in this folder.
 void verify(const Graph& graph);
 
 }  // namespace netkiln

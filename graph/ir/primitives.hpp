@@ -96,6 +96,19 @@ struct Normalize {
   bool operator==(const Normalize&) const = default;
 };
 
+/// (q [B, Q, H, D], k [B, K, G, D], v [B, K, G, E]) to [B, Q, H, E]: softmax(score(q * k)) * v for each of H heads,
+/// of which every H / G neighbours share their keys and values. Epilogue.
+///
+/// The formulas have the coordinates batch, query, head and key, and may load from any tensor.
+struct Attention {
+  Expr score;  ///< Of argument 0, the product. Scales and masks are in here.
+  /// A query sees only the keys from `first_key` up to, not including, `end_key`, and gives zeros if that is none.
+  /// Either may be null. They hold causal offsets, windows and valid lengths, and don't depend on the key.
+  Expr first_key, end_key;
+  bool zeros_for_nan = false;  ///< A query whose weights are NaN, as when every score is -inf, gives zeros too.
+  bool operator==(const Attention&) const = default;
+};
+
 /// One direction of an LSTM, GRU or RNN, with the input's product and the biases already in `x`.
 ///
 /// (x [T, B, X, H], r [H, G, H], initial [S, B, H], parameters [P, H]) to (y [T, B, H], final [S, B, H]).
@@ -189,11 +202,14 @@ struct Call {
   bool operator==(const Call&) const = default;
 };
 
-using Primitive = std::variant<Map, Reshape, Concat, MatMul, Conv, Pool, Reduce, Prefix, Softmax, Normalize, Recurrent,
-                               Scatter, TopK, Suppress, ReadSizes, Check, If, Loop, Call>;
+using Primitive = std::variant<Map, Reshape, Concat, MatMul, Conv, Pool, Reduce, Prefix, Softmax, Normalize, Attention,
+                               Recurrent, Scatter, TopK, Suppress, ReadSizes, Check, If, Loop, Call>;
 
 std::string_view name_of(const Primitive& primitive);
 bool takes_epilogue(const Primitive& primitive);
+/// A primitive's own formulas that may load tensors or hold sizes.
+std::vector<Expr*> formulas_of(Primitive& primitive);
+std::vector<Expr> formulas_in(Primitive primitive);
 
 /// For std::visit. Visit without a catch-all where every primitive needs an answer, so a new one doesn't compile.
 template <class... Cases>

@@ -24,7 +24,19 @@ void verify_formula(const Node& node) {
 
 }  // namespace
 
+void require_sizes_within_limit(const Graph& graph) {
+  for (const auto& node : graph.nodes) {
+    for (const Graph* subgraph : subgraphs_of(*node)) require_sizes_within_limit(*subgraph);
+    try {
+      for (const Value output : node->outputs) checked_size(output->type, static_sizes(output->shape));
+    } catch (const Error& error) {
+      refuse("{}{}", node->origins.empty() ? "" : node->origins.front() + ": ", error.what());
+    }
+  }
+}
+
 void verify(const Graph& graph) {
+  require_sizes_within_limit(graph);
   std::unordered_set<Value> defined;
   for (const auto& value : graph.values) {
     invariant(value->type != DType::Float16, "a value is float16");

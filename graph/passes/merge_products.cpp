@@ -21,11 +21,11 @@ Expr bias_of(const Node& node) {
   return bias ? at_index(bias, Index(terms[1]->source->rank(), coordinate(0))) : bias;
 }
 
-/// A Map, such as the transpose into heads, reads a slice for free. Any other reader would need it copied out.
-bool is_read_by_a_map(Value x, const Uses& uses) {
+/// A Map and an Attention read a slice for free. Any other reader would need it copied out.
+bool is_read_where_it_lies(Value x, const Uses& uses) {
   const Node* reader = uses.only_reader(x);
   if (reader != nullptr && reader->as<Reshape>() != nullptr) reader = uses.only_reader(reader->output());
-  return reader != nullptr && reader->as<Map>() != nullptr;
+  return reader != nullptr && (reader->as<Map>() != nullptr || reader->as<Attention>() != nullptr);
 }
 
 Values merge(Rewriter& b, const Node& node) {
@@ -39,7 +39,7 @@ Values merge(Rewriter& b, const Node& node) {
     return !bias_of(*sibling) || sibling->operands[0] != old->operands[0] ||
            b.old_uses().only_reader(sibling->operands[1]) == nullptr ||
            sibling->operands[1]->constant.has_value() != old->operands[1]->constant.has_value() ||
-           !is_read_by_a_map(sibling->output(), b.old_uses());
+           !is_read_where_it_lies(sibling->output(), b.old_uses());
   });
   if (siblings.size() < 2 || std::ranges::count(siblings, old) == 0) return {};
 

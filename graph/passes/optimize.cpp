@@ -38,6 +38,8 @@ Graph optimize(Graph graph, const Compression& compression) {
     graph = widen_weights(graph);
   }
   graph = recognize_normalization(graph);
+  graph = recognize_attention(graph);
+  require_sizes_within_limit(graph);
   graph = sink_transposes(graph);
   graph = fold_padding(graph);
   graph = share_tables(graph);

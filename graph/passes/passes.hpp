@@ -32,6 +32,13 @@ Graph widen_weights(const Graph& graph);
 /// d = x - mean(x); d / sqrt(mean(d * d) + epsilon)  becomes  Normalize(x), and likewise without the first step.
 Graph recognize_normalization(const Graph& graph);
 
+/// softmax(q * k * scale + mask) * v  becomes  Attention(q, k, v), in each of the ways that exporters spell it. Heads
+/// of k and v that are only repeated become groups.
+Graph recognize_attention(const Graph& graph);
+
+/// The reverse, with its steps fused, for each Attention that a back end has no kernel for.
+Graph decompose_attention(Graph graph, const std::function<bool(const Node&)>& lacks_kernel);
+
 /// Moves transposes toward the outputs, where those around each channels-last Conv and Pool cancel.
 ///
 ///     Conv -> to channels first -> Relu -> to channels last -> Conv   becomes   Conv -> Relu -> Conv
@@ -67,6 +74,17 @@ Graph share_tables(const Graph& graph);
 
 /// Replaces large float32 constants by stored weights, and lets products round their inputs. Both change results.
 Graph compress_weights(const Graph& graph, const Compression& compression);
+
+/// --last. Gives only the last position along axis 1 of these outputs, and computes no other where it can.
+///
+///     output MatMul(Normalize(x), w)   becomes   output MatMul(Normalize(x[:, -1:]), w)
+Graph keep_last(Graph graph, const std::vector<size_t>& outputs);
+
+/// A cache is a state that each run appends to. This moves its growing axis to the front in both of its ports, so that
+/// what is appended lies behind what was there, and says so in the State.
+///
+///     Concat(past [B, H, P, D], new, axis 2)   becomes   Concat(past [P, B, H, D], transpose(new), axis 0)
+Graph lay_out_caches(const Graph& graph, std::vector<State>& states);
 
 /// For a back end with integer kernels. Keeps quantised tensors in 8 bits, and widens them where they are read.
 ///

@@ -143,9 +143,16 @@ std::optional<Primitive> reordered(const Reduce& reduce, const Shape& shape, con
   return Reduce{reduce.combine, static_cast<size_t>(first - order.begin()), static_cast<size_t>(last - order.begin())};
 }
 
+/// The new part of a cache is far less to transpose than the whole, on its way in and again on its way out.
+bool extends_a_cache(const Rewriter& b, const Node& node) {
+  if (node.as<Concat>() == nullptr || !b.old_uses().is_output(node.output())) return false;
+  const Value past = underlying(node.operands[0]);
+  return past->producer == nullptr && !past->constant;
+}
+
 Values sink(Rewriter& b, const Node& node) {
   if (node.as<Map>() != nullptr) return sink_map(b, node);
-  if (node.formula) return {};
+  if (node.formula || extends_a_cache(b, node)) return {};
   std::optional<Axes> order;
   for (const Value operand : node.operands) {
     if (!order) order = order_of(operand);

@@ -15,6 +15,10 @@ export interface InspectOptions {
   dim?: Readonly<Record<string, number>>;
   /** Turns inputs into constants: numbers, the bytes of a .pb or .npy file, or in Node the path of one. */
   constant?: Readonly<Record<string, Numbers | string | Bytes>>;
+  /** Outputs that the model keeps for its next run, by the inputs that read them. A `*` on each side is the same text. */
+  state?: Readonly<Record<string, string>> | string | readonly string[];
+  /** Outputs of which only the last position along axis 1 is computed. */
+  last?: string | readonly string[];
   /** For a model that is given as bytes: its file name, for messages. Default: a File's own, or `model.onnx`. */
   name?: string;
   /** For a model that is given as bytes: the files that it names, such as its external data or .npy files. */

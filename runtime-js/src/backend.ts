@@ -17,6 +17,11 @@ interface RunnerBase {
 export interface SyncRunner extends RunnerBase {
   /** It must not keep the feeds, which are the caller's arrays. */
   runSync(feeds: readonly Value[]): readonly Value[];
+  /**
+   * Prepares a run for the dims of these feeds, and gives the place in memory to which each would be copied. A feed
+   * that is its place isn't copied. A state's place is never overwritten, and they lie in the order of the inputs.
+   */
+  place(feeds: readonly Value[]): readonly Value[];
 }
 
 export interface AsyncRunner extends RunnerBase {

@@ -2,12 +2,15 @@ import type { ErrorCode, LoadOptions, ModelError, Prefetched } from '../types/in
 import { explained, fail, failure } from './errors.ts';
 import type { Manifest, Plan } from './manifest.ts';
 import { type Chunks, decodeBase64, isAddress, open, type Source } from './source.ts';
+import type { KeeperFactory } from './state/keeper.ts';
 
 /** What the converter writes at the top of index.js. */
 export interface Folder {
   readonly manifest: Manifest;
   /** For each file, its URL or, with --inline, its bytes in base64. */
   readonly assets: Readonly<Record<string, () => URL | string>>;
+  /** Added by state.js, in a model that has state or random operators. */
+  keeper?: KeeperFactory;
 }
 
 /** The inside of a Prefetched. Only workerd.js puts compiled modules in one: they can't be posted everywhere. */

@@ -1,7 +1,7 @@
 import type { Feed, Feeds } from '../types/index.d.ts';
 import { fail, quote, shapeText } from './errors.ts';
 import { fromHalf, toHalf } from './half.ts';
-import type { BoundInput, Declaration, Manifest } from './manifest.ts';
+import type { BoundInput, Declaration, Input, Manifest } from './manifest.ts';
 import { copyElements, type Elements, elementCount, holds, reuse, type Value } from './tensor.ts';
 
 /** One input, with the value that it was last fed. */
@@ -99,24 +99,44 @@ function checkBound(slot: Slot<BoundInput>, feeds: Feeds): void {
   }
 }
 
-/** Returns a function that checks feeds and gives them in the inputs' order, valid until its next call. */
-export function feedReader({ inputs, bound }: Manifest): (feeds: Feeds) => readonly Value[] {
+/** Checked feeds in the order of the inputs. A state that the caller leaves out is undefined. */
+export type CheckedFeeds = readonly (Value | undefined)[];
+
+/** Returns a function that checks that the axes which are one size have one size. It takes each input's dims. */
+export function sizeChecker(
+  inputs: readonly Input[],
+): (values: readonly (Pick<Value, 'dims'> | undefined)[]) => number[] {
+  const sizes: number[] = [];
+  const sources: number[] = [];
+  return (values) => {
+    sources.fill(-1);
+    for (let i = 0; i < inputs.length; i++) {
+      const dims = values[i]?.dims ?? scalarDims;
+      for (let axis = 0; axis < dims.length; axis++) {
+        const size = inputs[i].sizes[axis];
+        if (typeof size === 'number') continue;
+        const number = size[0];
+        if (!(sources[number] >= 0)) {
+          sources[number] = i;
+          sizes[number] = dims[axis];
+        } else if (sizes[number] !== dims[axis]) {
+          const source = `${inputs[i].shape[axis]} is ${sizes[number]} in ${quote(inputs[sources[number]].name)}`;
+          refuse(inputs[i], `was given dims ${shapeText(dims)}, but ${source}`);
+        }
+      }
+    }
+    return sizes;
+  };
+}
+
+/** Returns a function that checks feeds. What it gives is valid until its next call. */
+export function feedReader({ inputs, bound }: Manifest): (feeds: Feeds) => CheckedFeeds {
   const slotFor = <D extends Declaration>(input: D): Slot<D> => ({ input, data: new Uint8Array(), dims: scalarDims });
   const slots = inputs.map(slotFor);
   const boundSlots = new Map(bound.map((input) => [input.name, slotFor(input)]));
   const names = new Set(inputs.map(({ name }) => name));
-
-  type Axis = { slot: Slot; axis: number };
-  const firstUses = new Map<string, Axis>();
-  const repeats: (Axis & { first: Axis })[] = [];
-  for (const slot of slots) {
-    slot.input.shape.forEach((size, axis) => {
-      if (typeof size === 'number') return;
-      const first = firstUses.get(size);
-      if (first) repeats.push({ slot, axis, first });
-      else firstUses.set(size, { slot, axis });
-    });
-  }
+  const checked: (Value | undefined)[] = [];
+  const checkSizes = sizeChecker(inputs);
 
   return (feeds) => {
     if (typeof feeds !== 'object' || !feeds) fail('BAD_FEED', 'The feeds must be an object of tensors by input name');
@@ -126,13 +146,13 @@ export function feedReader({ inputs, bound }: Manifest): (feeds: Feeds) => reado
       if (!slot) fail('BAD_FEED', `There is no input ${quote(name)}. The inputs are ${quote([...names])}`);
       checkBound(slot, feeds);
     }
-    for (const slot of slots) fill(slot, feeds);
-    for (const { slot, axis, first } of repeats) {
-      const expected = first.slot.dims[first.axis];
-      if (slot.dims[axis] === expected) continue;
-      const source = `${slot.input.shape[axis]} is ${expected} in ${quote(first.slot.input.name)}`;
-      refuse(slot.input, `was given dims ${shapeText(slot.dims)}, but ${source}`);
+    for (let i = 0; i < slots.length; i++) {
+      const slot = slots[i];
+      const isLeftOut = slot.input.state && !Object.hasOwn(feeds, slot.input.name);
+      if (!isLeftOut) fill(slot, feeds);
+      checked[i] = isLeftOut ? undefined : slot;
     }
-    return slots;
+    checkSizes(checked);
+    return checked;
   };
 }

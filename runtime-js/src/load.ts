@@ -8,13 +8,15 @@ import { createModel } from './model.ts';
 export type Backends = { readonly [Name in BackendName]?: Backend };
 
 /** Checks the options, and gives the back ends to try. */
-function candidates({ manifest }: Folder, { backend, threads = 1, prefetched, signal }: LoadOptions): BackendName[] {
+function candidates({ manifest }: Folder, options: LoadOptions): BackendName[] {
+  const { backend, threads = 1, seed = 0, prefetched, signal } = options;
   const names = [backend ?? prefetched?.backend ?? Object.keys(manifest.backends)].flat();
   if (!names.length || !names.every((name) => ['wasm', 'webgl', 'webgpu'].includes(name))) {
     fail('BAD_OPTION', `backend must be "wasm", "webgl", "webgpu" or a list of them, not ${quote(backend)}`);
   }
   if (!Number.isInteger(threads) || threads < 1)
     fail('BAD_OPTION', `threads must be a whole number from 1, not ${threads}`);
+  if (!Number.isSafeInteger(seed)) fail('BAD_OPTION', `seed must be a whole number, not ${seed}`);
   if (prefetched && !(prefetched as Stock).files)
     fail('BAD_OPTION', 'prefetched must be the awaited result of prefetch()');
   if (signal && !signal.addEventListener) fail('BAD_OPTION', 'signal must be an AbortSignal');
@@ -53,7 +55,7 @@ export async function loadModel(folder: Folder, backends: Backends, options: Loa
     try {
       return await attempt(folder, backends, name, options, async (backend, plan, download) => {
         const runner = await backend.start(plan, { options, download, note });
-        if (!options.signal?.aborted) return createModel(folder.manifest, name, runner, notes);
+        if (!options.signal?.aborted) return createModel(folder, name, runner, notes, options.seed);
         await runner.release();
         throw aborted(options.signal);
       });

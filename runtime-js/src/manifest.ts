@@ -117,11 +117,26 @@ export interface WasmPlan extends Plan {
   readonly stages: readonly WasmStage[];
 }
 
-/** A dynamic dimension is a string. Among the inputs, equal strings are one size. */
+/** A dynamic dimension is a string: its name. */
 export interface Declaration {
   readonly name: string;
   readonly type: TensorType;
   readonly shape: readonly (number | string)[];
+}
+
+/** An input that --state pairs with an output. */
+export interface StateLink {
+  readonly output: number;
+  /** The dims of the zeros that it starts as. A number in brackets is a size of the other inputs. */
+  readonly start: readonly Size[];
+  /** Back ends take the input and give the output with this axis moved to the front. */
+  readonly outerAxis: number;
+}
+
+export interface Input extends Declaration {
+  /** The shape, with a number in brackets for each dynamic dimension. Equal numbers are one size, whatever the names. */
+  readonly sizes: readonly Size[];
+  readonly state?: StateLink;
 }
 
 /** An input bound by --constant. Numbers that JSON can't hold are strings; float16 is given by value. */
@@ -130,7 +145,9 @@ export interface BoundInput extends Declaration {
 }
 
 export interface Manifest {
-  readonly inputs: readonly Declaration[];
+  readonly inputs: readonly Input[];
+  /** The model has random operators, so back ends take one more feed: see state/seed.ts. */
+  readonly seeded?: boolean;
   readonly outputs: readonly Declaration[];
   readonly bound: readonly BoundInput[];
   /** The length in bytes of each file that the back ends download. */

@@ -1,14 +1,32 @@
-import type { BackendName, Metadata, Model, Note, Results } from '../types/index.d.ts';
-import type { Runner } from './backend.ts';
+import type { BackendName, Feeds, Metadata, Model, Note, Results } from '../types/index.d.ts';
+import type { Runner, SyncRunner } from './backend.ts';
+import type { Folder } from './download.ts';
 import { explained, fail } from './errors.ts';
-import { feedReader } from './feeds.ts';
-import type { Declaration, Manifest } from './manifest.ts';
+import { type CheckedFeeds, feedReader, sizeChecker } from './feeds.ts';
+import type { Declaration } from './manifest.ts';
 import { resultWriter } from './results.ts';
+import type { Keeper } from './state/keeper.ts';
 import type { Value } from './tensor.ts';
 
 const metadata = ({ name, type, shape }: Declaration): Metadata => ({ name, isTensor: true, type, shape: [...shape] });
 
-const captured = ({ data, dims }: Value): Value => ({ data: data.slice(), dims: [...dims] });
+const captured = (feed: Value | undefined): Value | undefined =>
+  feed && { data: feed.data.slice(), dims: [...feed.dims] };
+
+/** For a model that keeps nothing from one run to the next. */
+function forgetful(): Keeper {
+  let results: readonly Value[];
+  const outputAt = (position: number): Value => results[position];
+  return {
+    begin: (feeds) => feeds as readonly Value[],
+    outputs(values) {
+      results = values;
+      return outputAt;
+    },
+    commit() {},
+    reset() {},
+  };
+}
 
 const refuseReleased = (): never => fail('RELEASED', 'The model has been released');
 
@@ -18,16 +36,39 @@ function runFailed(error: unknown): never {
 
 /** The public face of a back end's runner. */
 export function createModel(
-  manifest: Manifest,
+  { manifest, keeper: createKeeper }: Folder,
   backend: BackendName,
   runner: Runner | undefined,
   notes: Note[],
+  seed?: number,
 ): Model {
   let readFeeds = feedReader(manifest);
-  const results = resultWriter(manifest.outputs);
+  let keeper: Keeper | undefined = createKeeper?.(manifest, { fail, sizeChecker }, seed) ?? forgetful();
+  const results = resultWriter(manifest);
   let queue: Promise<unknown> = Promise.resolve();
   let released: Promise<void> | undefined;
   const live = (): Runner => runner ?? refuseReleased();
+
+  /** A run changes the state only once nothing can reject it any more. */
+  function finish(own: Keeper, values: readonly Value[], wanted?: number[], into?: Feeds): Results {
+    const outputs = own.outputs(values);
+    const delivered = wanted ? results.some(outputs, wanted) : results.all(outputs, into);
+    own.commit();
+    return delivered;
+  }
+
+  function runAtOnce(current: SyncRunner, feeds: CheckedFeeds, wanted?: number[], into?: Feeds): Results {
+    const own = keeper as Keeper;
+    return finish(own, current.runSync(own.begin(feeds, current)), wanted, into);
+  }
+
+  function enqueue<T>(work: (own: Keeper) => T | Promise<T>): Promise<T> {
+    const own = keeper as Keeper;
+    const result = queue.then(() => work(own)).catch(runFailed);
+    const forget = (): void => {};
+    queue = result.then(forget, forget);
+    return result;
+  }
 
   return {
     inputNames: manifest.inputs.map(({ name }) => name),
@@ -42,15 +83,9 @@ export function createModel(
       try {
         const current = live();
         const wanted = outputNames == null ? undefined : results.select(outputNames);
-        const deliver = (values: readonly Value[]): Results =>
-          wanted ? results.some(values, wanted) : results.all(values);
-        if ('runSync' in current) return deliver(current.runSync(readFeeds(feeds)));
-
+        if ('runSync' in current) return runAtOnce(current, readFeeds(feeds), wanted);
         const copies = readFeeds(feeds).map(captured);
-        const result = queue.then(() => current.run(copies)).then(deliver, runFailed);
-        const forget = (): void => {};
-        queue = result.then(forget, forget);
-        return result;
+        return enqueue(async (own) => finish(own, await current.run(own.begin(copies)), wanted));
       } catch (error) {
         runFailed(error);
       }
@@ -60,10 +95,14 @@ export function createModel(
       try {
         const current = live();
         if (!('runSync' in current)) fail('UNSUPPORTED', `runSync needs the wasm back end, not ${backend}`);
-        return results.all(current.runSync(readFeeds(feeds)), into);
+        return runAtOnce(current, readFeeds(feeds), undefined, into);
       } catch (error) {
         runFailed(error);
       }
+    },
+
+    async reset() {
+      return 'runSync' in live() ? keeper?.reset() : enqueue((own) => own.reset());
     },
 
     profile: () => live().profile() ?? fail('NOT_CONVERTED', 'profile() needs a conversion with --profile'),
@@ -72,6 +111,7 @@ export function createModel(
       const last = runner;
       // A model that is still referred to must keep neither its memory nor its last feeds alive.
       runner = undefined;
+      keeper = undefined;
       readFeeds = refuseReleased;
       released ??= queue.then(() => last?.release());
       return released;

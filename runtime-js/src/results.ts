@@ -1,7 +1,7 @@
 import type { Feed, Feeds, Results, Tensor } from '../types/index.d.ts';
 import { fail, quote, shapeText } from './errors.ts';
 import { toHalf } from './half.ts';
-import type { Declaration } from './manifest.ts';
+import type { Declaration, Manifest } from './manifest.ts';
 import { arrayOf, copyElements, type Elements, holds, sameDims, type Value } from './tensor.ts';
 
 function write(target: Elements, { type }: Declaration, { data }: Value): Elements {
@@ -25,22 +25,28 @@ function checkTarget(target: Feed, { name, type }: Declaration, { data, dims }: 
   if (!fits) fail('BAD_OPTION', `into[${quote(name)}] must be ${type} ${shapeText(dims)}, in a ${arrayOf[type].name}`);
 }
 
+/** Gives an output's value, by its position. */
+export type Outputs = (position: number) => Value;
+
 export interface ResultWriter {
   /** The positions of the named outputs. */
   select(names: readonly string[]): number[];
   /** Copies out the outputs at these positions. */
-  some(values: readonly Value[], positions: readonly number[]): Results;
-  /** Copies out every output, using the tensors in `into` where it has them. */
-  all(values: readonly Value[], into?: Feeds): Results;
+  some(valueAt: Outputs, positions: readonly number[]): Results;
+  /** Copies out every output but the states, and any that `into` has, using its tensors. */
+  all(valueAt: Outputs, into?: Feeds): Results;
 }
 
-export function resultWriter(outputs: readonly Declaration[]): ResultWriter {
+export function resultWriter({ inputs, outputs }: Manifest): ResultWriter {
+  const isState = outputs.map((_, position) => inputs.some(({ state }) => state?.output === position));
   const positions = new Map(outputs.map(({ name }, position) => [name, position]));
   const positionOf = (name: string): number =>
     positions.get(name) ??
     fail('BAD_OPTION', `There is no output ${quote(name)}. The outputs are ${quote([...positions.keys()])}`);
   // A copy of this has every name as an own property, so that assigning to "__proto__" is an assignment like any other.
-  const blank = Object.fromEntries(outputs.map(({ name }) => [name, null as unknown as Tensor]));
+  const blank = Object.fromEntries(
+    outputs.flatMap(({ name }, i) => (isState[i] ? [] : [[name, null as unknown as Tensor]])),
+  );
 
   return {
     select(names) {
@@ -48,12 +54,13 @@ export function resultWriter(outputs: readonly Declaration[]): ResultWriter {
         fail('BAD_OPTION', 'outputNames must be an array of one or more names');
       return names.map(positionOf);
     },
-    some: (values, wanted) => Object.fromEntries(wanted.map((i) => [outputs[i].name, copyOut(outputs[i], values[i])])),
-    all(values, into) {
+    some: (valueAt, wanted) =>
+      Object.fromEntries(wanted.map((i) => [outputs[i].name, copyOut(outputs[i], valueAt(i))])),
+    all(valueAt, into) {
       // Everything is checked first, so that a refusal leaves a state that is fed back in as it was.
       for (const name in into) {
         const position = positionOf(name);
-        checkTarget(into[name], outputs[position], values[position]);
+        checkTarget(into[name], outputs[position], valueAt(position));
       }
       const results = { ...blank };
       for (let i = 0; i < outputs.length; i++) {
@@ -61,10 +68,10 @@ export function resultWriter(outputs: readonly Declaration[]): ResultWriter {
         const { name, type } = output;
         if (into && Object.hasOwn(into, name)) {
           const target = into[name] as Tensor;
-          const data = write(target.data, output, values[i]);
-          results[name] = target.type && target.dims ? target : { type, data, dims: values[i].dims.slice() };
-        } else {
-          results[name] = copyOut(output, values[i]);
+          const data = write(target.data, output, valueAt(i));
+          results[name] = target.type && target.dims ? target : { type, data, dims: valueAt(i).dims.slice() };
+        } else if (!isState[i]) {
+          results[name] = copyOut(output, valueAt(i));
         }
       }
       return results;

@@ -110,6 +110,8 @@ export interface LoadOptions {
   /** The wasm back end's weights.bin, from somewhere else. */
   weights?: string | URL | ArrayBufferLike | ArrayBufferView | Response | ReadableStream<Uint8Array>;
   prefetched?: Prefetched;
+  /** Seeds the random operators. With a seed, the same runs give the same results. */
+  seed?: number;
 }
 
 export interface Model<Inputs extends Signature = Signature, Outputs extends Signature = Signature> {
@@ -124,6 +126,8 @@ export interface Model<Inputs extends Signature = Signature, Outputs extends Sig
   run(feeds: Feeds<Inputs>, outputNames?: readonly Name<Outputs>[]): Promise<Results<Outputs>>;
   /** wasm only. `into` holds tensors to write some or all outputs into, which may be feeds too. */
   runSync(feeds: Feeds<Inputs>, into?: Feeds<Outputs>): Results<Outputs>;
+  /** Returns all state to its start, after the runs already queued. */
+  reset(): Promise<void>;
   /** Needs a conversion with --profile. */
   profile(): ProfileEntry[];
   /** Waits for queued runs, then frees everything. Safe to repeat. */

@@ -72,7 +72,7 @@ export default [
   traced('attention with scores that depend on their row, and a residual', ['attention'], { q: [2, 7, 4], k: [2, 4, 7], v: [2, 7, 4] }, (n, { q, k, v }) =>
     n.each('Add', n.matMul(n.softmax(n.lowerTriangle(n.matMul(q, k))), v), q),
   ),
-  traced('attention among constants, scaled by a size', ['attention'], { x: [[1, 3]] }, (n, { x }) => {
+  traced('attention among constants, scaled by a size', ['softmax'], { x: [[1, 3]] }, (n, { x }) => {
     const scores = n.matMul(n.weights([30, 4]), n.weights([4, 30]));
     return n.matMul(n.softmax(n.each('Mul', scores, n.count(x))), n.weights([30, 4]));
   }),

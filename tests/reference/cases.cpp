@@ -70,7 +70,8 @@ std::optional<std::string> first_difference(const Graph& graph, const std::vecto
   for (const DataSet& set : sets) {
     std::vector<Tensor> feeds;
     feeds.reserve(graph.inputs.size());
-    for (const Port& input : graph.inputs) feeds.push_back(set.inputs.at(input.name).tensor);
+    for (const Port& input : graph.inputs)
+      feeds.push_back(input.name.empty() ? seed_feed(0) : set.inputs.at(input.name).tensor);
     std::map<std::string, Tensor> results;
     try {
       for (const Tensor& result : evaluate(graph, feeds)) results.emplace(graph.outputs[results.size()].name, result);

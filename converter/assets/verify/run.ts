@@ -38,9 +38,9 @@ export async function runTask(
   read: (file: string) => Promise<ArrayBuffer>,
   write: (file: string, content: string | Uint8Array) => Promise<unknown>,
 ): Promise<void> {
-  const model = await load(task.options);
+  const model = await load({ ...task.options, seed: 0 });
   const results: StoredTensor[][] = [];
-  let milliseconds: number | undefined;
+  let first: { feeds: Feeds; time: number } | undefined;
   for (const sample of task.samples) {
     const entries = sample.map(async ({ type, dims, file }, k) => [
       model.inputNames[k],
@@ -48,8 +48,8 @@ export async function runTask(
     ]);
     const feeds: Feeds = Object.fromEntries(await Promise.all(entries));
     const start = performance.now();
-    const outputs = await model.run(feeds);
-    const firstTime = performance.now() - start;
+    const outputs = await model.run(feeds, model.outputNames);
+    first ??= { feeds, time: performance.now() - start };
     const stored: StoredTensor[] = [];
     for (const name of model.outputNames) {
       const { type, dims, data } = outputs[name];
@@ -58,8 +58,9 @@ export async function runTask(
       stored.push({ type, dims, file });
     }
     results.push(stored);
-    milliseconds ??= await typicalTime(model, feeds, firstTime);
   }
+  // Last, since each run moves random operators on.
+  const milliseconds = first && (await typicalTime(model, first.feeds, first.time));
   await model.release();
   await write('results.json', JSON.stringify({ results, milliseconds, notes: model.notes }));
 }

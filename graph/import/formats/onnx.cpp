@@ -16,7 +16,8 @@ SourceModel read_onnx(std::istream& stream, const ModelFolder& folder) {
   require(raw_data && proto.has_graph(), "this is not an ONNX model, or it is damaged or cut short");
 
   OnnxDecoder decoder(folder, raw_data.value());
-  SourceModel model{decoder.graph(*proto.mutable_graph()), default_opset(proto.opset_import())};
+  SourceModel model{decoder.graph(*proto.mutable_graph()), default_opset(proto.opset_import()),
+                    /*names_are_sizes=*/false};
   std::map<std::string, Function> functions;
   for (auto& entry : *proto.mutable_functions()) {
     const Function& function = functions[operator_name(entry.domain(), entry.name(), entry.overload())] =

@@ -60,6 +60,10 @@ Dim divide_evenly(Builder& b, const Dim& size, const Dim& parts, std::string_vie
   return quotient;
 }
 
+Value split_heads(Builder& b, Value x, const Dim& heads) {
+  return b.reshape(x, {x->shape[0], x->shape[1], heads, divide_evenly(b, x->shape[2], heads, "the hidden size")});
+}
+
 Value as_three_axes(Builder& b, Value x, size_t first, size_t last) {
   return b.reshape(x, {product(x->shape, 0, first), product(x->shape, first, last), product(x->shape, last)});
 }

@@ -25,6 +25,8 @@ Value with_shape(Builder& b, Value x, const Shape& shape, std::string_view what)
 Value checked_reshape(Builder& b, Value x, const Shape& shape);
 /// `size` / `parts`, with a guard that nothing is left over.
 Dim divide_evenly(Builder& b, const Dim& size, const Dim& parts, std::string_view what);
+/// [batch, steps, heads * size] to [batch, steps, heads, size].
+Value split_heads(Builder& b, Value x, const Dim& heads);
 /// [outer, axes `first` up to `last` as one, inner].
 Value as_three_axes(Builder& b, Value x, size_t first, size_t last);
 /// Consecutive parts of these sizes, with a guard that they add up to the axis.

@@ -4,6 +4,7 @@
 
 #include "graph/import/operators.hpp"
 #include "graph/import/ops/common.hpp"
+#include "graph/import/ops/random.hpp"
 #include "graph/ir/limits.hpp"
 
 namespace netkiln::importer {
@@ -59,7 +60,7 @@ Items if_operator(Context& c) {
     const size_t count = c.graph(name).outputs.size();
     require(count == c.output_count(), "it has {} outputs, but its {} has {}", c.output_count(), name, count);
   }
-  const Dim condition = c.size(0);
+  const Dim condition = c.scope().combine_sizes(c.size(0));
   if (condition.is_constant()) return c.scope().lower(c.graph(condition != 0 ? "then_branch" : "else_branch"), {});
 
   const auto branch = [&](const char* name) {
@@ -102,6 +103,7 @@ Body settled_body(Context& c, const Iteration& loop, int64_t first_trip, std::ve
       Items carried;
       for (const Item& item : loop.carried)
         carried.push_back({b.input("", item.value->type, shapes[carried.size()]), item.half});
+      if (const Value seed = inner.seed()) inner.set_seed(seed_of_trip(b, seed, number));
       return loop.trip(inner, b.map({}, element_of(number) + first_trip), carried);
     });
     bool settled = true;
@@ -126,7 +128,7 @@ Body settled_body(Context& c, const Iteration& loop, int64_t first_trip, std::ve
 Items run_time_loop(Context& c, const Iteration& loop, int64_t first_trip, const Dim& trips) {
   // A symbol made after this one is bound inside the body, and means nothing outside it.
   const Dim marker = run_time_size();
-  const auto age = [](const Dim& symbol) { return symbol.terms()[0].factors[0]->order; };
+  const auto age = [](const Dim& symbol) { return symbol.atom().order; };
   const auto outside = [&](Shape shape) {
     for (Dim& size : shape) {
       const auto is_inner = [&](const Dim& symbol) { return age(symbol) > age(marker); };

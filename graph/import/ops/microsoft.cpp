@@ -91,6 +91,10 @@ void add_microsoft(OperatorTable& table) {
   add("Gelu", make_schema("X", 1), [](Context& c) { return activated(c, gelu); });
   add("BiasGelu", make_schema("A B", 1), [](Context& c) { return activated(c, gelu); });
   add("FastGelu", make_schema("X bias?", 1), [](Context& c) { return activated(c, tanh_gelu); });
+  add("GemmFastGelu", make_schema("X W bias?", 1), [](Context& c) {
+    const Value x = biased(c.b, broadcast_matmul(c.b, c.input(0), c.input(1)), c.optional_input(2));
+    return c.b.map(x->shape, tanh_gelu(element_of(x)));
+  });
   add("QuickGelu", make_schema("X", 1, {{"alpha", by_default(1.702)}}), quick_gelu);
   add("SkipLayerNormalization", make_schema("input skip gamma beta? bias?", 4, {{"epsilon", by_default(1e-12)}}),
       [](Context& c) { return skip_layer_normalization(c, How::Standard); });

@@ -55,13 +55,6 @@ Value qlinear_where(Context& c) {
   return quantized_output(c, elementwise(c.b, {c.input(0), real_input(c, 1), real_input(c, 4)}, choose), 7);
 }
 
-/// sums * left_scale * right_scale + bias, which may be null.
-Value scaled_sums(Builder& b, Value sums, Value left_scale, Value right_scale, Value bias) {
-  const Value scale = binary(b, Op::Mul, left_scale, right_scale);
-  const Expr real = cast(element_of(sums), DType::Float32) * stretched_element(b, scale, sums->shape);
-  return b.map(sums->shape, bias == nullptr ? real : real + stretched_element(b, bias, sums->shape));
-}
-
 Value qgemm(Context& c) {
   Builder& b = c.b;
   const auto operand = [&](size_t k, std::string_view transposed) {

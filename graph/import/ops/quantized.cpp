@@ -88,6 +88,12 @@ Value integer_product(Builder& b, Value left, Value left_zero_point, Value right
   return broadcast_matmul(b, centred(b, left, per_row(b, left_zero_point)), centred(b, right, right_zero_point));
 }
 
+Value scaled_sums(Builder& b, Value sums, Value left_scale, Value right_scale, Value bias) {
+  const Value scale = binary(b, Op::Mul, left_scale, right_scale);
+  const Expr real = cast(element_of(sums), DType::Float32) * stretched_element(b, scale, sums->shape);
+  return b.map(sums->shape, bias == nullptr ? real : real + stretched_element(b, bias, sums->shape));
+}
+
 Quantized quantize_dynamically(Builder& b, Value x) {
   const auto extreme = [&](Op op) {
     return binary(op, element_of(reduce(b, x, op, axis_range(0, x->rank()), false)), 0);

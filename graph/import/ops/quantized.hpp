@@ -16,6 +16,9 @@ Value centred(Builder& b, Value x, Value zero_point);
 /// ONNX's MatMulInteger.
 Value integer_product(Builder& b, Value left, Value left_zero_point, Value right, Value right_zero_point);
 
+/// sums * left_scale * right_scale + bias, which may be null.
+Value scaled_sums(Builder& b, Value sums, Value left_scale, Value right_scale, Value bias);
+
 /// ONNX's DynamicQuantizeLinear.
 struct Quantized {
   Value values, scale, zero_point;

@@ -47,6 +47,7 @@ function createRunner(plan: WasmPlan, machine: Machine, pool?: Pool): SyncRunner
   return {
     threads: pool?.threads,
     runSync: (feeds) => machine.run(plan.stages, feeds),
+    place: (feeds) => machine.prepare(plan.stages[0], feeds).receive,
     profile: () => machine.profile(plan.stages),
     release: () => pool?.stop(),
   };

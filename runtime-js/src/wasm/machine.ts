@@ -29,7 +29,7 @@ export class Machine {
   readonly sizes: Sizes;
   readonly #states = new Map<WasmStage, StageState>();
   readonly #control?: ControlFlow;
-  readonly #prepare: WasmStage;
+  readonly #atLoad: WasmStage;
 
   constructor(plan: WasmPlan, kernels: Kernels, memory: WebAssembly.Memory, heap: number, control?: ControlFlow) {
     this.#control = control;
@@ -37,7 +37,7 @@ export class Machine {
     this.#memory = memory;
     this.#heap = heap;
     this.sizes = new Sizes(plan.registers);
-    this.#prepare = plan.prepare;
+    this.#atLoad = plan.prepare;
   }
 
   /** The results are views of the heap. */
@@ -55,12 +55,12 @@ export class Machine {
 
   profile(stages: readonly WasmStage[]): ProfileEntry[] | undefined {
     if (!stages[0].labels) return undefined;
-    const timed = [...this.#states].filter(([stage]) => stage !== this.#prepare);
+    const timed = [...this.#states].filter(([stage]) => stage !== this.#atLoad);
     return timed.flatMap(([, { profile = [] }]) => profile.map((entry) => ({ ...entry, nodes: [...entry.nodes] })));
   }
 
-  /** Binds the stage's sizes, lays it out if they have changed, and copies in what it receives. */
-  #enter(stage: WasmStage, values: readonly Value[]): StageState {
+  /** Binds the stage's sizes, and lays it out if they have changed. */
+  prepare(stage: WasmStage, values: readonly Value[]): StageState {
     let state = this.#states.get(stage);
     if (!state) {
       const profile = stage.labels?.map((label) => ({ ...label, calls: 0, milliseconds: 0 }));
@@ -70,12 +70,18 @@ export class Machine {
     const ports = stage.receive;
     for (let i = 0; i < ports.length; i++) this.sizes.bind(ports[i], values[i]);
     if (state.version !== this.sizes.version) this.#layOut(stage, state);
-    for (let i = 0; i < ports.length; i++) {
+    return state;
+  }
+
+  /** Prepares a stage, and copies in what it receives. */
+  #enter(stage: WasmStage, values: readonly Value[]): StageState {
+    const state = this.prepare(stage, values);
+    for (let i = 0; i < state.receive.length; i++) {
       const { data, dims } = state.receive[i];
       if (values[i].data.length !== data.length) {
         fail('BAD_FEED', `A subgraph gave the shape ${shapeText(values[i].dims)} in place of ${shapeText(dims)}`);
       }
-      copyElements(data, values[i].data);
+      if (data !== values[i].data) copyElements(data, values[i].data);
     }
     return state;
   }

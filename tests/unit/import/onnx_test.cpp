@@ -47,6 +47,41 @@ TEST_F(Onnx, LeavesOutWeightsThatAreListedAsInputs) {
   EXPECT_EQ(evaluate(imported(path), {floats({1, 2}, {1, 2})})[0], floats({1, 2}, {3, 6}));
 }
 
+TEST_F(Onnx, JoinsSizesOfOneNameOnlyWhereAnOperatorCombinesThem) {
+  const Graph graph = imported(model(R"(g (float[n, t] past, float[n, t] x, float[n, t] other) => (float[] all, float[] y) {
+    all = Concat<axis = 1>(past, x)
+    y = Add(x, other)
+  })"));
+  const auto shape = [&](size_t k) { return graph.inputs[k].value->shape; };
+  EXPECT_EQ(shape(1), shape(2));
+  EXPECT_EQ(shape(0)[0], shape(1)[0]);
+  EXPECT_EQ(to_string(shape(0)), to_string(shape(1)));
+  EXPECT_TRUE(graph.guards.empty());
+  const Tensor two = floats({1, 2}, {2, 3});
+  EXPECT_EQ(evaluate(graph, {floats({1, 1}, {1}), two, two})[0], floats({1, 3}, {1, 2, 3}));
+}
+
+TEST_F(Onnx, JoinsCachesThatMeetOneMask) {
+  const Graph graph = imported(model(R"(g (float[p] a, float[p] b, float[s] x, float[t] mask) => (float[] y, float[] z) {
+    all_a = Concat<axis = 0>(a, x)
+    all_b = Concat<axis = 0>(b, x)
+    y = Add(all_a, mask)
+    z = Add(all_b, mask)
+  })"));
+  EXPECT_EQ(graph.inputs[0].value->shape, graph.inputs[1].value->shape);
+}
+
+TEST_F(Onnx, JoinsSizesThatABranchCompares) {
+  const Graph graph = imported(model(R"(g (float[n] a, float[n] b) => (float[] y) {
+    p = Size(a)
+    q = Size(b)
+    same = Equal(p, q)
+    y = If(same) <then_branch = t () => (float[] r) { r = Neg(a) }, else_branch = e () => (float[] s) { s = Neg(b) }>
+  })"));
+  ASSERT_EQ(graph.nodes.size(), 1U);
+  EXPECT_EQ(name_of(graph.nodes[0]->primitive), "Map");
+}
+
 TEST_F(Onnx, ReadsEveryWayToStoreValues) {
   const auto stored = [&](const std::string& fields) { return run(weights("name: 'w' dims: 2 " + fields), {}); };
   EXPECT_THAT(stored("data_type: 1 float_data: [1.5, -2]"), ElementsAre(1.5, -2));
