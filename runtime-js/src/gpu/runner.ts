@@ -35,6 +35,7 @@ class GpuRunner implements AsyncRunner {
   readonly #profile = new Map<Step, ProfileEntry>();
   #device: Device;
   #isSetUp = false;
+  #isReleased = false;
   #schedule?: RunSchedule;
   /** The version of the sizes that the schedule is for. */
   #version = -1;
@@ -54,13 +55,17 @@ class GpuRunner implements AsyncRunner {
   async setUp(): Promise<void> {
     const plan = this.#plan;
     const device = this.#device;
+    this.#isReleased = false;
     await device.watch(async () => {
       const tensors = this.#placeTensors();
       const fixed = tensors.filter((tensor) => tensor.fixed);
       device.reserve(fixed);
+      // A file may still arrive after the load has failed or been aborted, and must then make nothing.
+      const arrival = (file: Uint8Array): Uint8Array =>
+        this.#isReleased ? fail('RELEASED', 'The load has ended') : file;
       await Promise.all([
-        this.#files.shaders.then((file) => device.compile(programsOf(plan, file))),
-        this.#files.weights.then((file) => this.#writeWeights(fixed, file)),
+        this.#files.shaders.then((file) => device.compile(programsOf(plan, arrival(file)))),
+        this.#files.weights.then((file) => this.#writeWeights(fixed, arrival(file))),
       ]);
       const launches = launchesOf(plan.prepare, tensors, this.#sizes);
       if (launches.length) {
@@ -112,6 +117,7 @@ class GpuRunner implements AsyncRunner {
 
   release(): void {
     this.#isSetUp = false;
+    this.#isReleased = true;
     this.#schedule = undefined;
     this.#device.release();
   }
