@@ -102,8 +102,10 @@ Expr column_at(const Expr& panel, const Expr& lane, const Dim& columns) {
 
 /// Whether neighbouring columns read one position, as in a block along them. Such a constant can be read where it is.
 bool is_shared_by_neighbours(const Expr& position) {
-  return !depends_on(position, coordinate_bit(1)) ||
-         (position->op == Op::Div && position->operands[0] == coordinate(1));
+  const Expr without_blocks = rewrite(position, [](const Expr& part) {
+    return part->op == Op::Div && part->operands[0] == coordinate(1) ? argument(0, DType::Int32) : part;
+  });
+  return !depends_on(without_blocks, coordinate_bit(1));
 }
 
 /// Any other format: each constant that the formula reads by column is itself cut into panels.

@@ -114,7 +114,11 @@ function compressed(flags, kernel, toleranceOfMax) {
   const w = random([DEPTH + 6, COLUMNS]);
   const feeds = [1, 6].map((rows) => ({ x: random([rows, DEPTH + 6]) }));
   const expected = ({ x }) => product(x, COLUMNS, (k, n) => w.data[k * COLUMNS + n]);
-  return layer(flags.join(' '), [kernel], { w }, [['MatMul', 'x w', 'y']], feeds, expected, { flags, toleranceOfMax, onlyKernels: true });
+  return layer(flags.join(' '), [kernel], { w }, [['MatMul', 'x w', 'y']], feeds, expected, {
+    flags,
+    toleranceOfMax,
+    onlyKernels: true,
+  });
 }
 
 export default [
