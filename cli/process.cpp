@@ -1,6 +1,7 @@
 #include "cli/process.hpp"
 
 #include <fcntl.h>
+#include <fmt/ranges.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -9,6 +10,7 @@
 #include <csignal>
 #include <cstring>
 #include <mutex>
+#include <ranges>
 #include <set>
 #include <thread>
 
@@ -29,15 +31,32 @@ std::vector<char*> pointers_to(std::vector<std::string>& strings) {
   return pointers;
 }
 
-pid_t start(Process process, const Path& folder, const Path& log) {
+/// A child starts in `folder`, so the paths by which it finds programs are made absolute.
+std::vector<std::string> environment_for(const Process& process, const Path& folder) {
+  const auto absolute = [](const Path& path) {
+    std::error_code no_current_folder;
+    return fs::absolute(path.empty() ? "." : path, no_current_folder).string();
+  };
   std::vector<std::string> environment{"TMPDIR=" + folder.string()};
-  std::string path = process.tools.string();
+  std::vector<std::string> searched;
+  if (!process.tools.empty()) searched.push_back(process.tools);
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string_view setting = *entry;
-    if (!setting.starts_with("PATH=") && !setting.starts_with("TMPDIR=")) environment.emplace_back(setting);
-    if (setting.starts_with("PATH=")) path += fmt::format("{}{}", path.empty() ? "" : ":", setting.substr(5));
+    const std::string_view value = setting.substr(setting.find('=') + 1);
+    if (setting.starts_with("PATH=")) {
+      for (const auto part : std::views::split(value, ':')) searched.push_back(absolute({part.begin(), part.end()}));
+    } else if (setting.starts_with("NETKILN_BROWSER=") && value.find('/') != std::string_view::npos) {
+      environment.push_back("NETKILN_BROWSER=" + absolute(value));
+    } else if (!setting.starts_with("TMPDIR=")) {
+      environment.emplace_back(setting);
+    }
   }
-  environment.push_back("PATH=" + path);
+  environment.push_back(fmt::format("PATH={}", fmt::join(searched, ":")));
+  return environment;
+}
+
+pid_t start(Process process, const Path& folder, const Path& log) {
+  std::vector<std::string> environment = environment_for(process, folder);
   std::string& program = process.arguments.at(0);
   if (!process.tools.empty() && fs::exists(process.tools / program)) program = process.tools / program;
 

@@ -37,7 +37,8 @@ class Disk : public FileReader {
   virtual Failure try_rename(const Path& from, const Path& to) = 0;
   /// Leaves a folder that isn't empty alone.
   virtual void remove_if_empty(const Path& folder) = 0;
-  /// The output is about to be moved into place, so from now on the host finishes its work whatever comes.
+  /// The output is about to be moved into place, so from now on the host finishes its work whatever comes, and
+  /// removes no scratch folder unasked.
   virtual void ignore_interruptions() = 0;
 
  protected:
@@ -50,7 +51,7 @@ class Disk : public FileReader {
   virtual void remove_scratch(const Path& folder) = 0;
 };
 
-/// A new empty folder, removed with its contents when this goes.
+/// A new empty folder, removed with its contents when this goes, unless it is kept.
 class ScratchFolder {
  public:
   ScratchFolder(Disk& disk, const Path& parent) : disk_(disk), path_(parent / ".netkiln-") {
@@ -59,13 +60,18 @@ class ScratchFolder {
   }
   ScratchFolder(const ScratchFolder&) = delete;
   ScratchFolder& operator=(const ScratchFolder&) = delete;
-  ~ScratchFolder() { disk_.remove_scratch(path_); }
+  ~ScratchFolder() {
+    if (!kept_) disk_.remove_scratch(path_);
+  }
 
   const Path& path() const { return path_; }
+  /// Only for after Disk::ignore_interruptions(), since until then the host may remove the folder.
+  void keep() { kept_ = true; }
 
  private:
   Disk& disk_;
   Path path_;
+  bool kept_ = false;
 };
 
 }  // namespace netkiln

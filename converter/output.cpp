@@ -21,7 +21,8 @@ bool is_plain_file(const Disk& disk, const Path& folder, const std::string& name
   if (!disk.stays_inside(relative)) return false;
   Path path = folder;
   for (const Path& part : relative) {
-    if (disk.status(path /= part).is_link) return false;
+    path /= part;
+    if (disk.status(path).is_link) return false;
   }
   return disk.status(path).is_plain_file();
 }
@@ -69,16 +70,10 @@ Path staging_place(const Disk& disk, Path folder) {
   return folder;
 }
 
-/// Renames, all of which are taken back unless keep() is reached.
+/// Renames that can be taken back.
 class Moves {
  public:
   explicit Moves(Disk& disk) : disk_(disk) {}
-  Moves(const Moves&) = delete;
-  Moves& operator=(const Moves&) = delete;
-  ~Moves() {
-    for (const auto& [from, to] : std::views::reverse(moved_)) disk_.try_rename(to, from);
-    for (const Path& folder : std::views::reverse(made_)) disk_.remove_if_empty(folder);
-  }
 
   void move(const Path& from, const Path& to) {
     std::ranges::copy(disk_.make_folders(to.parent_path()), std::back_inserter(made_));
@@ -86,9 +81,13 @@ class Moves {
     require(failure.empty(), "cannot move {} to {}: {}", from.string(), to.string(), failure);
     moved_.emplace_back(from, to);
   }
-  void keep() {
-    moved_.clear();
-    made_.clear();
+
+  /// Takes back all that it can, and returns whether that was everything.
+  bool undo() {
+    bool whole = true;
+    for (const auto& [from, to] : std::views::reverse(moved_)) whole &= disk_.try_rename(to, from).empty();
+    for (const Path& folder : std::views::reverse(made_)) disk_.remove_if_empty(folder);
+    return whole;
   }
 
  private:
@@ -99,13 +98,19 @@ class Moves {
 
 /// Writes the files in full elsewhere, and only then moves those that are `leaving` out and the `arriving` in.
 void exchange(Disk& disk, const Path& folder, const Files& files, const Names& leaving, const Names& arriving) {
-  const ScratchFolder stage(disk, staging_place(disk, folder));
+  ScratchFolder stage(disk, staging_place(disk, folder));
   disk.write_files(stage.path() / "new", files);
   disk.ignore_interruptions();
   Moves moves(disk);
-  for (const std::string& name : leaving) moves.move(folder / name, stage.path() / "old" / name);
-  for (const std::string& name : arriving) moves.move(stage.path() / "new" / name, folder / name);
-  moves.keep();
+  try {
+    for (const std::string& name : leaving) moves.move(folder / name, stage.path() / "old" / name);
+    for (const std::string& name : arriving) moves.move(stage.path() / "new" / name, folder / name);
+  } catch (const std::exception& error) {
+    if (moves.undo()) throw;
+    stage.keep();
+    refuse("{}\nNot every file could be moved back, so {} was kept. Any earlier file that is missing is in old/ there.",
+           error.what(), stage.path().string());
+  }
 }
 
 Names names_of(const Files& files) { return {std::views::keys(files).begin(), std::views::keys(files).end()}; }

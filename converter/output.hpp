@@ -10,7 +10,7 @@ namespace netkiln {
 void check_output(Disk& disk, const Path& folder);
 
 /// Replaces netkiln's files in `folder` with these, and leaves all others alone. Refuses to overwrite another's
-/// file. If it throws, the folder is as it was.
+/// file. If it throws, the folder is as it was, or the message says where its files are.
 void replace_output(Disk& disk, const Path& folder, const Files& files);
 
 /// Throws unless --to-json may write `file`: it is new, empty, or a JSON graph other than `model`.

@@ -1,4 +1,5 @@
-# Builds the npm package and tries it on three systems. A tag such as v0.1.0 also publishes it and the playground.
+# Builds the npm package and tries it on three systems. A tag such as v0.1.0 also publishes it, on npm and
+# in a GitHub release, and the playground.
 # The repository needs the secret NPM_TOKEN, and GitHub Pages set to deploy from Actions, with tags allowed to deploy.
 name: Release
 
@@ -80,6 +81,28 @@ jobs:
       - run: npm publish ./netkiln-*.tgz
         env:
           NODE_AUTH_TOKEN: ${{ secrets.NPM_TOKEN }}
+
+  publish-release:
+    if: github.ref_type == 'tag'
+    needs: test
+    runs-on: ubuntu-latest
+    permissions:
+      contents: write
+    env:
+      GH_TOKEN: ${{ github.token }}
+      GH_REPO: ${{ github.repository }}
+    steps:
+      - uses: actions/download-artifact@v7
+        with:
+          name: package
+      # The release exists already if the tag was made with it, or if this job runs again.
+      - name: Attach the tarball to the tag's release
+        run: |
+          if gh release view "$GITHUB_REF_NAME" >/dev/null; then
+            gh release upload "$GITHUB_REF_NAME" ./netkiln-*.tgz --clobber
+          else
+            gh release create "$GITHUB_REF_NAME" ./netkiln-*.tgz --verify-tag --generate-notes
+          fi
 
   publish-playground:
     if: github.ref_type == 'tag'

@@ -2,7 +2,7 @@
 
 import type { Conversion, ConvertOptions, Inspection, InspectOptions, ModelSource } from '../types/index.d.ts';
 import type { Outcome } from './core.ts';
-import { GIVEN } from './disk.ts';
+import { EQUALS, GIVEN } from './disk.ts';
 
 export class ConversionError extends Error {
   override readonly name = 'ConversionError';
@@ -17,7 +17,8 @@ export class ConversionError extends Error {
 export type Watchers = Pick<InspectOptions, 'signal' | 'onProgress'>;
 export type Execute = (model: ModelSource, options: ConvertOptions & { inspect?: boolean }) => Promise<Outcome>;
 
-const textOf = (bytes: Uint8Array): string => new TextDecoder().decode(bytes).replaceAll(GIVEN, '');
+const textOf = (bytes: Uint8Array): string =>
+  new TextDecoder().decode(bytes).replaceAll(GIVEN, '').replaceAll(EQUALS, '=');
 
 function summaryOf<Summary>({ status, errors, summary }: Outcome): Summary {
   if (status !== 0) throw new ConversionError(textOf(errors).replace('convert-model: ', '').trim(), status as 1 | 2);

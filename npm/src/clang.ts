@@ -2,6 +2,7 @@
 
 import { commands, Exit, runLLVM, type Tree } from '@yowasp/clang';
 import type { Progress } from '../types/index.d.ts';
+import { COMPILER_CRASHED } from './advice.ts';
 import type { CompileJob } from './core.ts';
 
 /** Eigen's headers and Emscripten's versions of the SSE headers, by the names that include them. */
@@ -47,7 +48,10 @@ async function run(tool: 'clang++' | 'wasm-ld', args: string[], files: Tree): Pr
     return (await commands[tool](args, files, { stdout: collect, stderr: collect, decodeASCII: false })) as Tree;
   } catch (error) {
     const how = error instanceof Exit ? `with status ${error.code}` : `(${(error as Error).message})`;
-    throw new Error(`${tool} failed ${how}\n${output.slice(0, MOST_OUTPUT)}`);
+    // A lack of stack or memory shows as one of many traps, or as LLVM's own report.
+    const crashed = !(error instanceof Exit) || /out of memory/i.test(output);
+    const lines = [`${tool} failed ${how}`, output.slice(0, MOST_OUTPUT).trimEnd(), crashed && COMPILER_CRASHED];
+    throw new Error(lines.filter(Boolean).join('\n'));
   }
 }
 

@@ -2,6 +2,7 @@
 
 import createConverter from '#converter';
 import type { Progress } from '../types/index.d.ts';
+import { USE_NATIVE_BUILD } from './advice.ts';
 import type { Disk } from './disk.ts';
 
 /** Contents by relative path. Those of a job lie in the converter's memory, and last until the job is answered. */
@@ -50,8 +51,7 @@ export const messageOf = (error: unknown): string => (error instanceof Error ? e
 /** The outcome of a converter that was stopped by the JavaScript engine, and so could say nothing itself. */
 export function crashed(error: unknown): Outcome {
   const cause = /stack|recursion|memory|allocat/i.test(messageOf(error))
-    ? `this model is too large for the npm package's converter (${messageOf(error)}). ` +
-      "Use netkiln's native build for it: see docs/install.md in the package."
+    ? `this model is too large for the npm package's converter (${messageOf(error)}). ${USE_NATIVE_BUILD}`
     : `internal error, which is a bug in netkiln: ${messageOf(error)}`;
   const [output, errors, summary] = ['', `convert-model: ${cause}\n`, ''].map((text) => new TextEncoder().encode(text));
   return { status: 1, output, errors, summary, files: new Map() };

@@ -26,21 +26,37 @@ export interface Disk {
 /** The folder of the files that were given as bytes. A model in it can name none of the disk's files. */
 export const GIVEN = '<given>/';
 
+/** Stands for "=" in the path of a constant, since the flag is split at its last one. */
+export const EQUALS = '<equals>';
+
+/** The same for all ways to spell a relative path, those of Windows included. */
+function plainPath(path: string): string {
+  const names: string[] = [];
+  for (const name of path.split(/[\\/]/)) {
+    if (name === '..') names.pop();
+    else if (name !== '' && name !== '.') names.push(name);
+  }
+  return names.join('/');
+}
+
 declare const FileReaderSync: new () => { readAsArrayBuffer(blob: Blob): ArrayBuffer };
 
 /** Adds the given files to a disk. A Blob is read piece by piece, which only a browser's worker can do. */
 export function withGivenFiles(disk: Disk, given: Map<string, Uint8Array | Blob>): Disk {
+  const byPlainPath = new Map(Array.from(given, ([path, file]) => [plainPath(path), file]));
+  const find = (path: string) => given.get(path) ?? byPlainPath.get(plainPath(path));
+  const onDisk = (path: string): string => path.replaceAll(EQUALS, '=');
   return {
     ...disk,
     status(path) {
-      if (!path.startsWith(GIVEN)) return disk.status(path);
-      const file = given.get(path);
+      if (!path.startsWith(GIVEN)) return disk.status(onDisk(path));
+      const file = find(path);
       if (!file) return { kind: 'missing', reason: 'it is not among the files that were given' };
       return { kind: 'file', size: file instanceof Blob ? file.size : file.length, identity: path };
     },
     read(path, offset, bytes) {
-      const file = given.get(path);
-      if (!file) return disk.read(path, offset, bytes);
+      const file = path.startsWith(GIVEN) && find(path);
+      if (!file) return disk.read(onDisk(path), offset, bytes);
       try {
         const end = offset + bytes.length;
         bytes.set(

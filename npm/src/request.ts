@@ -2,12 +2,16 @@
 
 import type { Bytes, ConvertOptions, ModelSource } from '../types/index.d.ts';
 import type { Request } from './core.ts';
-import { GIVEN } from './disk.ts';
+import { EQUALS, GIVEN } from './disk.ts';
 
 const isBytes = (value: unknown): value is Bytes =>
   ArrayBuffer.isView(value) ||
   value instanceof Blob ||
   Object.prototype.toString.call(value) === '[object ArrayBuffer]';
+
+/** An array of bytes is a file's content. Any other typed array is a list of numbers. */
+const isList = (value: unknown): value is ArrayLike<unknown> =>
+  Array.isArray(value) || (ArrayBuffer.isView(value) && (value as Uint8Array).BYTES_PER_ELEMENT > 1);
 
 function asFile(bytes: Bytes): Uint8Array<ArrayBuffer> | Blob {
   if (bytes instanceof Blob) return bytes;
@@ -19,14 +23,22 @@ const headOf = (bytes: Bytes): Promise<string> => new Blob([asFile(bytes).slice(
 
 /** JSON.stringify() has no BigInt, NaN, infinity or -0. The converter reads the first three as strings. */
 function jsonOf(value: unknown): string {
-  if (Array.isArray(value)) return `[${value.map(jsonOf)}]`;
+  if (isList(value)) return `[${Array.from(value, jsonOf)}]`;
   if (Object.is(value, -0)) return '-0.0';
   const needsQuotes = typeof value === 'bigint' || (typeof value === 'number' && !Number.isFinite(value));
   return JSON.stringify(needsQuotes ? `${value}` : value);
 }
 
 /** A value of --shape, --dim or --constant. */
-const valueText = (value: unknown): string => (typeof value === 'string' ? value : jsonOf(value));
+const valueText = (value: unknown): string =>
+  typeof value === 'string' ? value.replaceAll('=', EQUALS) : jsonOf(value);
+
+/** The converter takes a file for a graph if its name ends in .json, and any other for ONNX. */
+async function fileNameOf(model: Bytes, name?: string): Promise<string> {
+  const isGraph = /^\s*[{/]/.test(await headOf(model));
+  const chosen = (name || (model as File).name || '').replace(/^.*[/\\]/, '') || (isGraph ? 'model' : 'model.onnx');
+  return isGraph && !/.\.(json|onnx)$/i.test(chosen) ? `${chosen}.json` : chosen;
+}
 
 /** `pathOf` turns a URL into a path. */
 export async function requestFor(
@@ -38,7 +50,7 @@ export async function requestFor(
   const request: Request = { arguments: [], isCommandLine: false, given: new Map() };
   const give = (path: string, bytes: Bytes): string => {
     if (!isBytes(bytes)) throw new TypeError(`the data of ${path} must be bytes or a Blob`);
-    const place = GIVEN + path.replace(/^(\.\/)+/, '');
+    const place = GIVEN + path;
     request.given.set(place, asFile(bytes));
     return place;
   };
@@ -54,7 +66,7 @@ export async function requestFor(
     else if (typeof value !== 'object' || Array.isArray(value)) for (const item of [value].flat()) add(`${item}`);
     else {
       for (const [input, item] of Object.entries(value)) {
-        const kind = isBytes(item) && ((await headOf(item)).startsWith('NUMPY', 1) ? 'npy' : 'pb');
+        const kind = isBytes(item) && !isList(item) && ((await headOf(item)).startsWith('NUMPY', 1) ? 'npy' : 'pb');
         add(`${input}=${kind ? give(`constant ${request.given.size}.${kind}`, item as Bytes) : valueText(item)}`);
       }
     }
@@ -63,9 +75,7 @@ export async function requestFor(
   let path: string;
   if (isBytes(model)) {
     for (const file of externalData) give(file.path, file.data);
-    const isGraph = /^\s*[{/]/.test(await headOf(model));
-    const chosen = name || (model as File).name || (isGraph ? 'model.json' : 'model.onnx');
-    path = give(chosen.replace(/^.*[/\\]/, ''), model);
+    path = give(await fileNameOf(model, name), model);
   } else if (typeof model === 'string' || model instanceof URL) {
     if (externalData.length > 0) throw new TypeError('externalData is for a model that is given as bytes');
     path = model instanceof URL ? pathOf(model) : model;

@@ -66,7 +66,15 @@ test('external data lies beside a path, or comes with the bytes', async () => {
   writeFileSync(path, bytes);
   const expected = await natively(path, '--backend', 'webgl');
   await assertConverts(path, { backend: 'webgl' }, expected);
-  await assertConverts(bytes, { backend: 'webgl', externalData: [{ path: './parts/w', data: matrix }] }, expected);
+  for (const [location, spelling] of [
+    ['parts/w', './parts/w'],
+    ['parts/w', '.\\parts\\w'],
+    ['parts\\w', 'parts\\w'],
+    ['parts\\w', 'parts/w'],
+  ]) {
+    const externalData = [{ path: spelling, data: matrix }];
+    await assertConverts(denseModel(2, [location]), { backend: 'webgl', externalData }, expected);
+  }
 
   // Bytes can't reach the disk, not even the current folder.
   await assert.rejects(convert(denseModel(2, ['package.json'])), { message: /package\.json.*not among the files/ });
@@ -74,7 +82,7 @@ test('external data lies beside a path, or comes with the bytes', async () => {
 });
 
 test('the options are the flags in camel case', async () => {
-  const stored = join(scratchFolder(), 'scale.pb');
+  const stored = join(scratchFolder(), 'scale=0.5.pb');
   writeFileSync(stored, encodeTensorProto('scale', tensor([], [0.5])));
   for (const [options, flags] of [
     [
@@ -89,6 +97,8 @@ test('the options are the flags in camel case', async () => {
     [{ constant: { scale: stored } }, '--constant scale=0.5 --backend webgpu'],
     [{ constant: { scale: readFileSync(stored) } }, '--constant scale=0.5 --backend webgpu'],
     [{ constant: { x: [[-0, -Infinity, 1n]] } }, '--constant x=[[-0.0,"-Infinity",1]] --backend webgpu'],
+    [{ constant: { x: Float32Array.of(9, 0.5, -2, 3).subarray(1) } }, '--constant x=[0.5,-2,3] --backend webgpu'],
+    [{ constant: { x: [BigInt64Array.of(1n, 2n, 3n)] } }, '--constant x=[[1,2,3]] --backend webgpu'],
   ]) {
     await assertConverts(model, { backend: 'webgpu', ...options }, await natively(model, ...flags.split(' ')));
   }
@@ -117,10 +127,25 @@ test('inspect() gives what --inspect --json does', async () => {
   });
 });
 
+test('the content decides the format where the name does not', async () => {
+  const [graph, onnx] = [readFileSync(model), denseModel(2, [matrix])];
+  for (const [source, name, expected, inputs] of [
+    [graph, 'my graph', 'my graph.json', 2],
+    [new File([graph], 'graph.txt'), undefined, 'graph.txt.json', 2],
+    [graph, 'GRAPH.JSON', 'GRAPH.JSON', 2],
+    [onnx, 'dense.bin', 'dense.bin', 1],
+  ]) {
+    const found = await inspect(source, { name });
+    assert.deepEqual([found.model, found.inputs.length], [expected, inputs]);
+  }
+  await assert.rejects(inspect(graph, { name: 'graph.onnx' }), ConversionError);
+});
+
 test('a refusal is a ConversionError, with the status of the command line', async () => {
   for (const [call, status, message] of [
     [() => inspect('-missing.onnx'), 1, /^cannot read \S*-missing\.onnx.*No such file/],
     [() => convert(Buffer.from('not a model'), { name: 'junk.onnx' }), 1, /^junk\.onnx/],
+    [() => convert(model, { constant: { scale: 'a=b/c.pb' } }), 1, /cannot read a=b\/c\.pb/],
     [() => convert(model, { backend: 'cuda' }), 2, /'cuda'/],
     [() => convert(model, { fast: true }), 2, /--fast/],
     [() => convert(model, { output: '' }), 2, /name is empty/],

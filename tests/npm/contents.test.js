@@ -50,7 +50,11 @@ test('it carries its own licence, and those of all that it bundles', () => {
   assert.match(readFileSync(join(INSTALLED, 'LICENSE'), 'utf8'), /^MIT License/);
   const notices = readFileSync(join(INSTALLED, 'licenses/README.md'), 'utf8');
   const works = ['ONNX', 'Protocol Buffers', '{fmt}', 'JSON for Modern C++', 'CLI11', 'Eigen', 'Emscripten', 'musl'];
-  for (const work of [...works, 'libc++', 'compiler-rt', 'LLVM', 'wasi-libc'])
+  // The compiler's script names each package that it holds in a comment.
+  const script = readFileSync(join(modules, '@yowasp/clang/gen/bundle.js'), 'utf8');
+  const held = Array.from(script.matchAll(/^\/\/ node_modules\/((?:@[^/]+\/)?[^/]+)/gm), ([, name]) => name);
+  assert.ok(held.includes('@yowasp/runtime'));
+  for (const work of [...works, 'libc++', 'compiler-rt', 'LLVM', 'wasi-libc', 'YoWASP', ...held])
     assert.ok(notices.includes(`| ${work}`), work);
   const named = new Set(Array.from(notices.matchAll(/`(\S+\.txt)`/g), ([, file]) => file));
   assert.deepEqual(new Set(readdirSync(join(INSTALLED, 'licenses'))), named.add('README.md'));

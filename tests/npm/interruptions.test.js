@@ -4,12 +4,13 @@
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, globSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, globSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
 import { test } from 'node:test';
 import { setTimeout } from 'node:timers/promises';
 import { assertFails, projectWith, SCALED, snapshot, withSettings } from '../cli/fixtures.js';
-import { convert, scratchFolder, writeGraph } from '../support/convert.js';
+import { convert, runProgram, scratchFolder, writeGraph } from '../support/convert.js';
 import { tensor } from '../support/tensors.js';
 import { encodeTensorProto } from '../support/test-data.js';
 import { BARE, INSTALLED, PROJECT } from './installed.js';
@@ -82,6 +83,42 @@ for (const [name, start, status] of [
     assert.deepEqual(snapshot(out), { ...snapshot(later), 'notes.txt': 'mine' });
   });
 }
+
+/** Converts over the earlier output, while the files that match `stuck` can't be moved. */
+async function withStuckFiles(stuck) {
+  const { out } = projectWith(earlier);
+  const before = snapshot(out);
+  const preload = `NODE_OPTIONS=--require "${join(import.meta.dirname, 'stuck-disk.cjs')}"`;
+  const { status, stderr } = await runProgram(BARE, [preload, `STUCK=${stuck}`, 'node', ...commandLine(out, 'webgpu')]);
+  assert.match(stderr, /cannot move .*new.index\.js.*: It is stuck/);
+  assert.equal(status, 1);
+  return { before, out, stderr };
+}
+
+test('a move that fails is taken back with those before it', async () => {
+  const { before, out } = await withStuckFiles('/new/index.js$');
+  assert.deepEqual(snapshot(out), before);
+});
+
+test("an earlier file that can't be moved back is kept, and the message says where", async () => {
+  const { before, out, stderr } = await withStuckFiles('/(new|old)/index.js$');
+  const [, stage] = stderr.match(/so (.*) was kept/);
+  renameSync(join(stage, 'old/index.js'), join(out, 'index.js'));
+  rmSync(stage, { recursive: true });
+  assert.deepEqual(snapshot(out), before);
+});
+
+test('a compiler that is killed changes nothing, and the message points to the native build', async () => {
+  const { root, out, tmp } = projectWith(earlier);
+  const before = snapshot(root);
+  const child = spawn(BARE, ['node', ...commandLine(out, 'wasm')], withSettings({ TMPDIR: tmp }));
+  const [printed, ended] = [text(child.stderr), once(child, 'exit')];
+  while (childrenOf(child.pid).length === 0) await setTimeout(10);
+  process.kill(Number(childrenOf(child.pid)[0]), 'SIGKILL');
+  assert.match(await printed, /SIGKILL.*native build/s);
+  assert.deepEqual(await ended, [1, null]);
+  assert.deepEqual(snapshot(root), before);
+});
 
 test('a failed verification changes nothing', async () => {
   const data = scratchFolder();

@@ -2,13 +2,14 @@
 
 import assert from 'node:assert/strict';
 import { readFileSync, truncateSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { test } from 'node:test';
 import { browserPlaces, findBrowser } from '../../converter/assets/verify/browser.ts';
-import { assertFails, SCALED, summaryOf, withSettings } from '../cli/fixtures.js';
-import { scratchFolder, writeGraph } from '../support/convert.js';
+import { assertFails, mockTool, SCALED, summaryOf, withSettings } from '../cli/fixtures.js';
+import { runProgram, scratchFolder, writeGraph } from '../support/convert.js';
 import { runOnce } from '../support/session.js';
 import { assertOutputs, tensor } from '../support/tensors.js';
+import { BARE, INSTALLED } from './installed.js';
 import { denseModel } from './onnx.js';
 
 test('--kernels eigen, with --inline, --report and --emit-source', async () => {
@@ -55,6 +56,15 @@ test('--verify on a GPU back end says so if there is no browser', async (t) => {
   t.mock.property(process, 'platform', 'win32');
   t.mock.property(process, 'env', {});
   assert.throws(findBrowser, /Chrome, Edge or Chromium\. None was found: install one of them, or name it/);
+});
+
+test("a relative path to the browser starts from the user's folder", async () => {
+  const cwd = dirname(mockTool('browser', 'echo "this is my browser" >&2'));
+  const args = [join(INSTALLED, 'dist/cli.js'), writeGraph(SCALED), '--backend', 'webgl', '--verify'];
+  for (const settings of ['NETKILN_BROWSER=./browser', 'NETKILN_BROWSER=browser PATH=.:$PATH']) {
+    const { stderr } = await runProgram(BARE, ['/bin/sh', '-c', `${settings} exec node "$@"`, 'sh', ...args], { cwd });
+    assert.match(stderr, /ended early\s+this is my browser/);
+  }
 });
 
 test('Chrome, Edge and Chromium are looked for where each system has them', () => {

@@ -109,6 +109,44 @@ test('a model is verified again when its test data changes', async () => {
   assert.match(stderr, /cannot convert model\.onnx: .*31/s);
 });
 
+test('of the folder of test data, only what is read counts as content', async () => {
+  const root = createProject({
+    'main.js': "export * from './data/set/model.onnx';",
+    'data/set/model.onnx': scaling([2, 3]),
+    'data/set/input_0.pb': tensor('x', [1, 2], [1, 10]),
+    'data/set/output_0.pb': tensor('y', [1, 2], 'y.bin'),
+    'data/set/y.bin': floatBytes([2, 30]),
+  });
+  for (const [files, expected] of [
+    [{}, 1],
+    [{ 'data/set/notes.txt': 'mine' }, 0],
+    [{ 'data/set/y.bin': floatBytes([2, 30.001]) }, 1],
+    [{ 'data/data.json': '{ "tolerance_of_max": 0.01 }' }, 1],
+  ]) {
+    write(root, files);
+    assert.equal(await conversions(root, "verify: 'data/set'"), expected);
+    assert.ok(fs.existsSync(join(root, 'data/set/model.onnx.d.ts')));
+  }
+});
+
+test('`constant` files are found in a project whose path has an equals sign', async () => {
+  const made = createProject({
+    'main.js': `import { load } from './model.onnx';
+      globalThis.result = load().then(async (model) => [...(await model.run({ x: { data: [1, 10], dims: [2] } })).y.data]);`,
+    'model.onnx': model({
+      inputs: { x: [2], offsets: [2] },
+      nodes: [node('Add', ['x', 'offsets'], 'y')],
+      outputs: { y: [2] },
+    }),
+    'offsets.pb': tensor('', [2], 'offsets.bin'),
+    'offsets.bin': floatBytes([100, 200]),
+  });
+  const root = `${made} v=2`;
+  fs.renameSync(made, root);
+  assert.equal(await conversions(root, "constant: { offsets: 'offsets.pb' }"), 1);
+  assert.deepEqual(await resultOf(join(root, 'site')), [101, 210]);
+});
+
 test('another version of netkiln converts again', async () => {
   const root = createProject({ 'model.onnx': scaling([2, 3]) });
   assert.equal(await conversions(root), 1);

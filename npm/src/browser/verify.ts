@@ -3,11 +3,9 @@
 import { runTask, type Task } from '../../../converter/assets/verify/run.ts';
 import type { LoadOptions, Model, ModelError, Note } from '../../../runtime-js/types/index.d.ts';
 import type { Files, RunJob } from '../core.ts';
+import { replaceReferences } from '../references.ts';
 
 type Load = (options: LoadOptions) => Promise<Model>;
-
-/** How index.js names the other files of its folder. A name from the model can't look so, since it is escaped. */
-const REFERENCE = /new URL\(['"]\.\/([\w.-]+)(?:\?no-inline)?['"], ?import\.meta\.url\)/g;
 
 /** A module whose one function uses f32x4.relaxed_madd. */
 const RELAXED_PROBE = Uint8Array.from(atob('AGFzbQEAAAABBQFgAAF7AwIBAAoPAQ0BAXsgACAAIAD9hQIL'), (c) => c.charCodeAt(0));
@@ -50,9 +48,8 @@ export async function runHere({ folder, inputs }: RunJob): Promise<Files> {
 
   try {
     // The folder has no address, so its files get one each, as they would from a bundler.
-    const script = new TextDecoder()
-      .decode(folder.get('index.js'))
-      .replace(REFERENCE, (_, name) => `new URL('${publish(name, folder.get(name))}')`);
+    const index = new TextDecoder().decode(folder.get('index.js'));
+    const script = replaceReferences(index, (name) => `new URL('${publish(name, folder.get(name))}')`);
     const url = publish('index.js', script);
     const { load } = await import(/* @vite-ignore */ /* webpackIgnore: true */ url);
     const task: Task = JSON.parse(new TextDecoder().decode(inputs.get('task.json')));

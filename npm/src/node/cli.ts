@@ -1,12 +1,11 @@
 #!/usr/bin/env node
 // convert-model, as the npm package has it.
 
-import { constants } from 'node:os';
 import { reasonOf } from './disk.ts';
+import { endBy, SIGNALS } from './signals.ts';
 import { supervise } from './supervisor.ts';
 
 const ERASE_LINE = '\r\x1b[K';
-const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP', process.platform === 'win32' ? 'SIGBREAK' : 'SIGQUIT'] as const;
 
 const interruption = new AbortController();
 for (const name of SIGNALS) process.on(name, () => interruption.abort(name));
@@ -31,8 +30,5 @@ try {
   if (output.length > 0) process.stdout.write(output);
 } catch (error) {
   if (!interruption.signal.aborted) throw error;
-  // A shell must see that the signal ended the program. Windows has only the status.
-  const signal: NodeJS.Signals = interruption.signal.reason;
-  process.exitCode = 128 + constants.signals[signal];
-  if (process.platform !== 'win32') process.removeAllListeners(signal).kill(process.pid, signal);
+  endBy(interruption.signal.reason);
 }

@@ -38,6 +38,23 @@ export function removeFolder(folder: string): void {
   attempt(() => fs.rmSync(folder, { recursive: true, force: true, maxRetries: 5 }));
 }
 
+/** The waits between attempts, in milliseconds. */
+const RENAME_PAUSES = [10, 20, 40, 80, 160, 320, 640];
+
+/** On Windows, a scanner may hold a new file for a moment, and then neither it nor its folder can be moved. */
+export function rename(from: string, to: string): void {
+  for (const pause of process.platform === 'win32' ? RENAME_PAUSES : []) {
+    try {
+      fs.renameSync(from, to);
+      return;
+    } catch (error) {
+      if (!['EPERM', 'EACCES', 'EBUSY'].includes((error as NodeJS.ErrnoException).code ?? '')) throw error;
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, pause);
+    }
+  }
+  fs.renameSync(from, to);
+}
+
 function read(path: string, offset: number, bytes: Uint8Array): void {
   const file = fs.openSync(path, 'r');
   try {
@@ -76,7 +93,7 @@ export function localDisk(onScratch: (folder: string) => void, ignoreInterruptio
     read: (path, offset, bytes) => attempt(() => read(path, offset, bytes)),
     write: (path, bytes) => attempt(() => fs.writeFileSync(path, bytes)),
     makeFolder: (folder) => attempt(() => fs.mkdirSync(folder, { recursive: true })),
-    rename: (from, to) => attempt(() => fs.renameSync(from, to)),
+    rename: (from, to) => attempt(() => rename(from, to)),
     removeIfEmpty: (folder) => void attempt(() => fs.rmdirSync(folder)),
     makeScratch(prefix) {
       const folder = prefix + randomBytes(3).toString('hex');

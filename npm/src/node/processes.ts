@@ -4,7 +4,7 @@ import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { closeSync, openSync, readFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
-import { join } from 'node:path';
+import { basename, delimiter, join, resolve } from 'node:path';
 
 /** Each compiler takes about 0.6 GB, so all the conversions of a program share these few places. */
 let freePlaces = Math.min(availableParallelism(), 4);
@@ -20,13 +20,35 @@ async function inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
   }
 }
 
+/** A child starts in `folder`, so the paths by which it finds programs are made absolute. */
+function environmentFor(folder: string): NodeJS.ProcessEnv {
+  const { PATH: searched, NETKILN_BROWSER: browser } = process.env;
+  const folders = searched?.split(delimiter).map((entry) => resolve(entry));
+  return {
+    ...process.env,
+    PATH: folders?.join(delimiter),
+    NETKILN_BROWSER: browser && basename(browser) !== browser ? resolve(browser) : browser,
+    // This is meant for the application, and may name loaders relative to its folder.
+    NODE_OPTIONS: '',
+    TMPDIR: folder,
+    ELECTRON_RUN_AS_NODE: '1',
+  };
+}
+
+export interface Batch {
+  /** Node's arguments, for each process. */
+  lists: string[][];
+  /** What to say of a process that crashed or was killed, in place of Node's stack trace. */
+  afterCrash?: string;
+}
+
 export class Processes {
   readonly #running = new Map<ChildProcess, Promise<unknown>>();
   #stopped = false;
 
-  /** Runs Node with each list of arguments. Resolves to what the first one that failed has printed, or to ''. */
-  async runAll(folder: string, lists: string[][]): Promise<string> {
-    const runs = lists.map((args, k) => inTurn(() => this.#run(folder, args, join(folder, `log-${k}`))));
+  /** Resolves to why the first one that failed did so, or to ''. */
+  async runAll(folder: string, { lists, afterCrash }: Batch): Promise<string> {
+    const runs = lists.map((args, k) => inTurn(() => this.#run(folder, args, join(folder, `log-${k}`), afterCrash)));
     const failures = await Promise.all(runs.map((run) => run.catch((error) => error.message)));
     return failures.find(Boolean) ?? '';
   }
@@ -45,13 +67,12 @@ export class Processes {
     await Promise.allSettled(this.#running.values());
   }
 
-  async #run(folder: string, args: string[], log: string): Promise<string> {
+  async #run(folder: string, args: string[], log: string, afterCrash?: string): Promise<string> {
     if (this.#stopped) return 'stopped';
     const file = openSync(log, 'w');
-    // NODE_OPTIONS is meant for the application, and may name loaders relative to its folder.
     const child = spawn(process.execPath, args, {
       cwd: folder,
-      env: { ...process.env, NODE_OPTIONS: '', TMPDIR: folder, ELECTRON_RUN_AS_NODE: '1' },
+      env: environmentFor(folder),
       stdio: ['ignore', file, file],
       detached: process.platform !== 'win32',
       windowsHide: true,
@@ -61,7 +82,11 @@ export class Processes {
     this.#running.set(child, ended);
     try {
       const [status, signal] = await ended;
-      return status === 0 ? '' : readFileSync(log, 'utf8') || `Node ended with ${signal ?? `status ${status}`}`;
+      if (status === 0) return '';
+      const printed = readFileSync(log, 'utf8');
+      // A script that fails by itself prints why, and exits with 1.
+      if (status === 1 && printed) return printed;
+      return `Node ended with ${signal ?? `status ${status}`}\n${afterCrash ?? printed}`.trimEnd();
     } finally {
       this.#running.delete(child);
     }

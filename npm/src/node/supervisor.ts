@@ -6,7 +6,7 @@ import type { Progress } from '../../types/index.d.ts';
 import type { Watchers } from '../api.ts';
 import { crashed, type Outcome, type Request } from '../core.ts';
 import { removeFolder } from './disk.ts';
-import { Processes } from './processes.ts';
+import { type Batch, Processes } from './processes.ts';
 
 /** Both threads try to leave `working`, and the first decides whether the output is replaced. */
 export const PHASE = { working: 0, replacing: 1, interrupted: 2, finished: 3 };
@@ -19,7 +19,7 @@ export interface WorkerData {
 
 /** From the worker. It waits for what Processes.runAll() gives for `processes`. */
 export type Report =
-  { progress: Progress } | { scratch: string } | { folder: string; processes: string[][] } | { outcome: Outcome };
+  { progress: Progress } | { scratch: string } | { folder: string; processes: Batch } | { outcome: Outcome };
 
 /** The deepest formulas and graphs that the converter accepts need far more than a thread's usual stack. */
 const STACK_MEGABYTES = 128;
@@ -48,18 +48,24 @@ export async function supervise(request: Request, { signal, onProgress }: Watche
   const scratch: string[] = [];
   const listening = new AbortController();
   const tryToInterrupt = () => Atomics.compareExchange(phase, 0, PHASE.working, PHASE.interrupted) === PHASE.working;
-  const abandon = (): void => {
-    // While files are being moved, a scratch folder holds the earlier output.
-    if (!tryToInterrupt() && Atomics.wait(phase, 0, PHASE.replacing, MOST_MILLISECONDS_TO_REPLACE) === 'timed-out')
-      return;
+  const cleanUp = (): void => {
     void processes.stop();
-    scratch.forEach(removeFolder);
+    // Once files have been moved, a scratch folder may hold the earlier output, and only the converter may remove it.
+    const now = Atomics.load(phase, 0);
+    if (now === PHASE.working || now === PHASE.interrupted) scratch.forEach(removeFolder);
+  };
+  const abandon = (): void => {
+    if (!tryToInterrupt()) Atomics.wait(phase, 0, PHASE.replacing, MOST_MILLISECONDS_TO_REPLACE);
+    cleanUp();
   };
   atExit.add(abandon);
   try {
     return await new Promise((done, fail) => {
       const interrupt = (reason: unknown): void => {
-        if (tryToInterrupt()) fail(reason);
+        if (!tryToInterrupt()) return;
+        // Whoever aborts may end the program before the next turn of the event loop.
+        cleanUp();
+        fail(reason);
       };
       signal?.addEventListener('abort', () => interrupt(signal.reason), { signal: listening.signal });
       worker.on('error', (error) => done(crashed(error)));
@@ -77,7 +83,7 @@ export async function supervise(request: Request, { signal, onProgress }: Watche
   } finally {
     listening.abort();
     await Promise.all([worker.terminate(), processes.stop()]);
-    scratch.forEach(removeFolder);
+    cleanUp();
     atExit.delete(abandon);
   }
 }

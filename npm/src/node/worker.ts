@@ -6,9 +6,11 @@ import { tmpdir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { type MessagePort, parentPort, workerData } from 'node:worker_threads';
+import { COMPILER_CRASHED } from '../advice.ts';
 import { type Files, runCommand } from '../core.ts';
 import { withGivenFiles } from '../disk.ts';
 import { localDisk } from './disk.ts';
+import type { Batch } from './processes.ts';
 import { PHASE, type Report, type WorkerData } from './supervisor.ts';
 
 const { module, request, phase } = workerData as WorkerData;
@@ -22,7 +24,7 @@ const disk = localDisk(
 /** Runs Node processes in a new folder that holds `files`, and resolves to the files there that are `wanted`. */
 async function inScratch(
   files: [string, Uint8Array][],
-  processes: string[][],
+  processes: Batch,
   wanted: (name: string) => boolean,
 ): Promise<Files> {
   const root = resolve(tmpdir());
@@ -51,12 +53,12 @@ const [outcome, buffers] = await runCommand(request, {
   compile({ sources, usesEigen, modules }) {
     const script = fileURLToPath(new URL('./node-clang.js', import.meta.url));
     const job = Buffer.from(JSON.stringify({ sources: [...sources.keys()], usesEigen, modules }));
-    const processes = modules.map(({ file }) => [script, file]);
+    const processes = { lists: modules.map(({ file }) => [script, file]), afterCrash: COMPILER_CRASHED };
     return inScratch([...sources, ['job.json', job]], processes, (name) => name.endsWith('.wasm'));
   },
   run({ folder, inputs }) {
     const model = Array.from(folder, ([name, bytes]): [string, Uint8Array] => [`model/${name}`, bytes]);
-    return inScratch([...model, ...inputs], [['verify-driver.mjs']], (name) => name.startsWith('result'));
+    return inScratch([...model, ...inputs], { lists: [['verify-driver.mjs']] }, (name) => name.startsWith('result'));
   },
 });
 Atomics.compareExchange(phase, 0, PHASE.replacing, PHASE.finished);

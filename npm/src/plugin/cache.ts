@@ -3,7 +3,7 @@
 
 import * as fs from 'node:fs';
 import { dirname, join } from 'node:path';
-import { removeFolder } from '../node/disk.ts';
+import { removeFolder, rename } from '../node/disk.ts';
 
 /** The id of the index.js of a folder in the cache. */
 export const CONVERTED_ID = /[\\/]netkiln-[0-9a-f]{32}[\\/]index\.js$/;
@@ -53,7 +53,7 @@ export function store(cache: string, key: string, files: Record<string, Uint8Arr
       fs.mkdirSync(dirname(join(staged, name)), { recursive: true });
       fs.writeFileSync(join(staged, name), bytes, { flush: true });
     }
-    fs.renameSync(staged, folder);
+    rename(staged, folder);
   } catch (error) {
     // Another build may have stored the same conversion first.
     if (!isWhole(folder)) throw error;

@@ -1,8 +1,9 @@
 // Writes model.onnx.d.ts beside model.onnx. TypeScript finds that name without allowArbitraryExtensions.
 
 import { randomBytes } from 'node:crypto';
-import { existsSync, lstatSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, lstatSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { rename } from '../node/disk.ts';
 
 const HEADER = '// Written by netkiln, which keeps this file up to date for as long as it starts with this line.';
 
@@ -25,7 +26,7 @@ export function writeDeclarations(model: string, folder: string): void {
   const partial = `${path}.${randomBytes(3).toString('hex')}.tmp`;
   try {
     writeFileSync(partial, text);
-    renameSync(partial, path);
+    rename(partial, path);
   } finally {
     rmSync(partial, { force: true });
   }

@@ -5,11 +5,11 @@ import { dirname, join } from 'node:path';
 import type { BuildOptions, PluginBuild } from 'esbuild';
 import { createEsbuildPlugin } from 'unplugin';
 import type { PluginOptions } from '../../types/plugin.d.ts';
+import { referencedFiles, replaceReferences } from '../references.ts';
 import { CONVERTED_ID } from './cache.ts';
 import { MODEL_ID } from './models.ts';
 import { modelLoader } from './plugin.ts';
 import { Project } from './project.ts';
-import { referencedFiles, replaceReferences } from './references.ts';
 
 /** The loader gives paths from the bundle, whose own URL each kind of output finds in another way. */
 function bundleUrl({ format, platform = 'browser' }: BuildOptions): string {

@@ -1,6 +1,7 @@
 // Which imports are models, and which other files a conversion reads.
 
-import { readdir, readFile } from 'node:fs/promises';
+import { existsSync } from 'node:fs';
+import { readdir, readFile, realpath } from 'node:fs/promises';
 import { dirname, extname, isAbsolute, join, resolve } from 'node:path';
 import type { ModelOptions } from '../../types/plugin.d.ts';
 import { externalData } from './external-data.ts';
@@ -33,17 +34,32 @@ async function withNamedFiles(file: string, namesIn: (bytes: Uint8Array) => stri
   return [file, ...inside.map((name) => join(dirname(file), name))];
 }
 
+const withTensorData = (file: string): Promise<string[]> =>
+  withNamedFiles(file, (bytes) => (file.endsWith('.pb') ? externalData(bytes, 'tensor') : []));
+
+/** What converter/samples.cpp reads for --verify. The folder may hold much else, such as the types of the model. */
+async function testDataIn(folder: string): Promise<string[]> {
+  const names = (await readdir(folder).catch(() => [])).filter((name) => name.startsWith('test_data_set_'));
+  const sets = names.sort().map((name) => join(folder, name));
+  const isSet = existsSync(join(folder, 'output_0.pb'));
+  const files = [join(isSet ? await realpath(`${folder}/..`) : folder, 'data.json')];
+  for (const set of isSet ? [...sets, folder] : sets) {
+    for (const kind of ['input', 'output']) {
+      // The first file that is missing counts too, since it marks where its list ends.
+      for (let k = 0, found = true; found; k++) {
+        const file = join(set, `${kind}_${k}.pb`);
+        files.push(...(await withTensorData(file)));
+        found = existsSync(file);
+      }
+    }
+  }
+  return files;
+}
+
 /** Every file that decides the outcome, the model first. Some may be missing. `options` has absolute paths. */
 export async function sourcesOf(model: string, { constant, verify }: ModelOptions): Promise<string[]> {
   const sources = await withNamedFiles(model, FORMATS[formatOf(model)]);
-  for (const file of Object.values(constant ?? {}).filter(isTensorFile)) {
-    const namesIn = (bytes: Uint8Array) => (file.endsWith('.pb') ? externalData(bytes, 'tensor') : []);
-    sources.push(...(await withNamedFiles(file, namesIn)));
-  }
-  if (verify && typeof verify === 'string') {
-    const entries = await readdir(verify, { recursive: true, withFileTypes: true }).catch(() => []);
-    const files = entries.filter((entry) => !entry.isDirectory());
-    sources.push(...files.map(({ parentPath, name }) => join(parentPath, name)).sort());
-  }
+  for (const file of Object.values(constant ?? {}).filter(isTensorFile)) sources.push(...(await withTensorData(file)));
+  if (verify && typeof verify === 'string') sources.push(...(await testDataIn(verify)));
   return sources;
 }

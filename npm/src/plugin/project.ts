@@ -4,6 +4,7 @@ import { existsSync, realpathSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
 import type { ModelOptions, PluginOptions } from '../../types/plugin.d.ts';
 import { convert } from '../node/index.ts';
+import { interruptibly } from '../node/signals.ts';
 import { find, store } from './cache.ts';
 import { keyOf } from './key.ts';
 import { MODEL_ID, sourcesOf, withAbsolutePaths } from './models.ts';
@@ -60,7 +61,7 @@ export class Project {
 
     const convertAndStore = async (key: string): Promise<string | undefined> => {
       this.log(`converting ${this.nameOf(model)}`);
-      const conversion = convert(model, absolute);
+      const conversion = interruptibly((signal) => convert(model, { ...absolute, signal }));
       await Promise.allSettled([conversion]);
       // If a file has changed meanwhile, neither the result nor a refusal belongs to this key.
       return key === (await currentKey()) ? store(this.cache, key, (await conversion).files) : undefined;

@@ -4,10 +4,10 @@ import { readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { createRollupPlugin } from 'unplugin';
 import type { PluginOptions } from '../../types/plugin.d.ts';
+import { replaceReferences } from '../references.ts';
 import { CONVERTED_ID } from './cache.ts';
 import { modelLoader } from './plugin.ts';
 import { Project } from './project.ts';
-import { replaceReferences } from './references.ts';
 
 export default createRollupPlugin((options: PluginOptions | undefined = {}) => ({
   ...modelLoader(new Project(options), options),

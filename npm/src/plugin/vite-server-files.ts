@@ -3,8 +3,8 @@
 
 import { readFileSync } from 'node:fs';
 import { basename, dirname, join, posix } from 'node:path';
+import { referencedFiles, replaceReferences } from '../references.ts';
 import { CONVERTED_ID } from './cache.ts';
-import { referencedFiles, replaceReferences } from './references.ts';
 
 /** Stands for the path from a chunk up to the output folder, until the chunk has its place. */
 const WAY_UP = '__NETKILN_PATH_FROM_THIS_CHUNK_TO_THE_OUTPUT_FOLDER__';

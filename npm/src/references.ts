@@ -1,4 +1,4 @@
-// For the bundlers that don't follow `new URL('./file', import.meta.url)`.
+// For where `new URL('./file', import.meta.url)` doesn't work: in some bundlers, and in a folder that has no address.
 
 /** How index.js names the other files of its folder. A name from the model can't look so, since it is escaped. */
 const REFERENCE = /new URL\(['"]\.\/([\w.-]+)(?:\?no-inline)?['"], ?import\.meta\.url\)/g;
