@@ -4,6 +4,9 @@
 
 #include <cstdio>
 #include <cstring>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 #include "cli/interruptions.hpp"
 #include "cli/jobs.hpp"
@@ -12,6 +15,10 @@
 
 int main(int argc, char** argv) {
   using namespace netkiln;
+#ifdef __GLIBC__
+  // By default glibc keeps freed blocks of up to 32 MB, so each rearrangement of the weights would stay in memory.
+  mallopt(M_MMAP_THRESHOLD, 1 << 18);
+#endif
   // Progress is one line on a terminal, which is erased at the end.
   constexpr std::string_view kEraseLine = "\r\x1b[K";
   std::string_view eraser;

@@ -7,6 +7,7 @@
 #include "graph/eval/compare.hpp"
 #include "graph/eval/evaluate.hpp"
 #include "graph/ir/error.hpp"
+#include "graph/passes/passes.hpp"
 
 namespace netkiln {
 namespace {
@@ -71,7 +72,7 @@ Verifier::Verifier(const Options& options, const FileReader& files, const Import
     : loads_(loads_for(options)), tolerance_(usual_tolerance(model)) {
   for (const Port& port : model.graph.outputs) output_names_.push_back(port.name);
   if (options.test_data.empty()) {
-    samples_ = {seeded_sample(model.graph)};
+    samples_ = {seeded_sample(round_activations(model.graph, /*everywhere=*/false))};
   } else {
     samples_ = read_samples(files, options.test_data, model, declared_inputs);
     tolerance_ = stated_tolerance(files, options.test_data).value_or(tolerance_);

@@ -80,8 +80,10 @@ Values lower_rounding_product(Builder& b, Node node) {
   const auto quantised = as_quantised(weights);
   const auto levels = quantised ? pack_levels(b, weights, *quantised) : std::nullopt;
   const int64_t depth = weights->shape[0].value();
-  if (!levels || (levels->bits == 4 ? levels->block % 32 != 0 : levels->block < depth)) return {};
-  const Value x = before_rounding(b, node.operands[0], *quantised);
+  if (!levels || (levels->bits == 4 ? levels->block % kRoundedBlock != 0 : levels->block < depth)) return {};
+  // A kernel only takes over a rounding that the graph has, so all back ends compute the same.
+  const Value x = before_rounding(b, node.operands[0], levels->bits == 4 ? kRoundedBlock : depth);
+  if (x == nullptr) return {};
   if (levels->bits == 4) {
     return add_call(b, node, {x, levels->words, levels->scales, levels->zero_points},
                     blocks_of_rows("nibble_gemm", node, depth, *levels));

@@ -11,8 +11,6 @@ namespace {
 
 /// A kernel keeps a panel of floats, or four rows of activations, on its stack.
 constexpr int64_t kDeepestMatrix = 32768;
-/// The nibble kernel takes the depth in whole blocks of so many.
-constexpr int64_t kNibbleBlock = 32;
 constexpr int64_t kColumnsAtOnce = 64;
 
 class LevelPacker {
@@ -22,7 +20,7 @@ class LevelPacker {
         levels_(quantised.levels),
         columns_(shape_.back().value()),
         depth_(weights->size().value() / columns_),
-        padded_depth_(round_up(depth_, bits == 4 ? kNibbleBlock : kPanelStep).value()),
+        padded_depth_(round_up(depth_, bits == 4 ? kRoundedBlock : kPanelStep).value()),
         packed_{bits, quantised.block > 0 && quantised.block < depth_ ? quantised.block : padded_depth_,
                 has_zero_points},
         blocks_(whole_blocks(depth_, packed_.block)),

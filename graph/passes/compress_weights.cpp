@@ -6,7 +6,6 @@
 #include "graph/build/stored_weights.hpp"
 #include "graph/build/tensor_ops.hpp"
 #include "graph/passes/passes.hpp"
-#include "graph/passes/quantised.hpp"
 
 namespace netkiln {
 namespace {
@@ -128,24 +127,29 @@ Value compressed(Builder& b, const Node& node, Value x, WeightFormat format) {
   return in_blocks ? as_int4(b, x, *axis) : as_int8(b, x, *axis);
 }
 
+/// Whether a node of the old graph is the product by a recurrent layer's input weights.
+bool feeds_recurrent(const Node& node, const Uses& uses) {
+  if (node.as<MatMul>() == nullptr) return false;
+  for (Value x = node.output(); const Node* reader = uses.only_reader(x); x = reader->output()) {
+    if (reader->as<Recurrent>() != nullptr) return reader->operands[0] == x;
+    if (reader->as<Map>() == nullptr && reader->as<Reshape>() == nullptr && reader->as<Concat>() == nullptr) break;
+  }
+  return false;
+}
+
 }  // namespace
 
-Graph compress_weights(const Graph& graph, const Compression& compression) {
+Graph compress_weights(const Graph& graph, WeightFormat format) {
   return Rewriter::run(graph, [&](Rewriter& b, Node node) -> Values {
-    const WeightFormat format = compression.weights;
     if (format == WeightFormat::AsStored || format == WeightFormat::Float32 || node.outputs.empty()) return {};
+    const bool keeps_bytes = format == WeightFormat::Int4 && feeds_recurrent(node, b.old_uses());
+    const WeightFormat own = keeps_bytes ? WeightFormat::Int8 : format;
     const Node original = node;
-    for (Value& operand : node.operands) operand = compressed(b, original, operand, format);
+    for (Value& operand : node.operands) operand = compressed(b, original, operand, own);
     if (node.formula) {
       node.formula = rewrite(node.formula, [&](const Expr& part) {
-        return part->op == Op::Load ? load(compressed(b, original, part->source, format), part->operands) : part;
+        return part->op == Op::Load ? load(compressed(b, original, part->source, own), part->operands) : part;
       });
-    }
-    const bool rounds = compression.rounds_activations && node.as<MatMul>() != nullptr &&
-                        node.operands[1]->rank() == 2 && node.operands[1]->type == DType::Float32;
-    if (const auto weights = rounds ? as_quantised(node.operands[1]) : std::nullopt) {
-      node.primitive = MatMul{.may_round = true};
-      node.operands[0] = rounded_rows(b, node.operands[0], *weights);
     }
     return b.copy(node);
   });

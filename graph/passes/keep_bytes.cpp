@@ -10,9 +10,6 @@
 namespace netkiln {
 namespace {
 
-/// Sums of more products of 9-bit numbers could overflow 32 bits.
-constexpr int64_t kDeepestProduct = 32768;
-
 /// A tensor that is a widening of a tensor of bytes of the same shape.
 struct Widened {
   Value bytes;

@@ -45,7 +45,8 @@ Graph optimize(Graph graph, const Compression& compression) {
   graph = fold_scales(graph);
   graph = merge_products(graph);
   graph = fuse_all_maps(std::move(graph));
-  graph = compress_weights(graph, compression);
+  graph = compress_weights(graph, compression.weights);
+  graph = round_activations(graph, compression.rounds_activations);
   verify(graph);
   return graph;
 }

@@ -65,8 +65,14 @@ Graph merge_products(const Graph& graph);
 ///     table[id, j] and MatMul(x, W), where W[j, i] = table[i, j]   becomes   W[j, id] and MatMul(x, W)
 Graph share_tables(const Graph& graph);
 
-/// Replaces large float32 constants by stored weights, and lets products round their inputs. Both change results.
-Graph compress_weights(const Graph& graph, const Compression& compression);
+/// Replaces large float32 constants by stored weights, which changes results.
+Graph compress_weights(const Graph& graph, WeightFormat format);
+
+/// Rounds the left side of a product by quantised weights to 8 bits, just where and as wasm's kernels will. That changes
+/// results, so it is done for the products that say `may_round`, unless it is asked for `everywhere`.
+///
+///     MatMul(x, W)   becomes   MatMul(round(x * 127 / peak) * peak / 127, W)
+Graph round_activations(const Graph& graph, bool everywhere);
 
 /// For a back end with integer kernels. Keeps quantised tensors in 8 bits, and widens them where they are read.
 ///

@@ -9,9 +9,11 @@ namespace {
 bool is_byte(DType type) { return type == DType::Int8 || type == DType::Uint8; }
 bool is_uniform(const Expr& x) { return (x->variables & ~kLoadBit) == 0; }
 
-/// The 8-bit value that `x` is, or is a Cast of.
+/// The 8-bit value that `x` is, or is a Cast of. An unsigned type would turn a negative one into another number.
 Expr bytes_in(const Expr& x) {
-  const Expr& inner = x->op == Op::Cast && !is_byte(x->type) ? x->operands[0] : x;
+  const bool widens = x->op == Op::Cast && !is_byte(x->type) &&
+                      (is_signed_integer(x->type) || x->operands[0]->type == DType::Uint8);
+  const Expr& inner = widens ? x->operands[0] : x;
   return is_byte(inner->type) ? inner : Expr();
 }
 
@@ -92,6 +94,9 @@ std::optional<QuantisedWeights> as_quantised(Value weights) {
     }
   }
   if (!found.levels) return std::nullopt;
+  for (const Value source : sources_of(found.levels)) found.level_bytes += source->bytes().value();
+  // Kernels take levels in 4 bits at least, so packing narrower ones for them would inflate the download.
+  if (found.level_bytes < weights->size().value() / 2) return std::nullopt;
   const Expr without_blocks = rewrite(found.scale, [&](const Expr& part) {
     const bool is_block = weights->rank() == 2 && part->op == Op::Div && part->operands[0] == coordinate(0) &&
                           is_constant_within(part->operands[1], 1, INT32_MAX);
@@ -103,27 +108,29 @@ std::optional<QuantisedWeights> as_quantised(Value weights) {
   return depends_on(without_blocks, other_axes) ? std::nullopt : std::optional(found);
 }
 
-Value rounded_rows(Builder& b, Value x, const QuantisedWeights& weights) {
-  const Dim depth = x->shape.back();
-  const Dim block = weights.block == 0 ? depth : 32;
-  const size_t last = x->rank() - 1;
-  const Shape in_blocks = joined<Dim>({sublist(x->shape, 0, last), {ceil_div(depth, block), block}});
+Value rounded_rows(Builder& b, const Shape& shape, const Expr& element, int64_t block) {
+  const Dim depth = shape.back();
+  const size_t last = shape.size() - 1;
+  const Shape in_blocks = joined<Dim>({sublist(shape, 0, last), {ceil_div(depth, block), block}});
   Index at = sublist(coordinates(in_blocks), 0, last);
   const Expr column = coordinate(last) * block + coordinate(last + 1);
   at.push_back(floor_mod(depth, block) == 0 ? column : min(column, depth - 1));
-  const Value peaks = b.reduce(b.map(in_blocks, unary(Op::Abs, load(x, at))), {Op::Max, last + 1, last + 2});
+  const Value peaks = b.reduce(b.map(in_blocks, unary(Op::Abs, at_index(element, at))), {Op::Max, last + 1, last + 2});
 
   at.back() = coordinate(last) / block;
   const Expr peak = load(peaks, joined<Expr>({at, {0}}));
-  return b.map(x->shape, unary(Op::Round, element_of(x) * select(peak > 0x1p-120, 127 / peak, 0)) * (peak / 127));
+  return b.map(shape, unary(Op::Round, element * select(peak > 0x1p-120, 127 / peak, 0)) * (peak / 127));
 }
 
-Value before_rounding(Builder& b, Value x, const QuantisedWeights& weights) {
+Value before_rounding(Builder& b, Value x, int64_t block) {
   const Node* map = produced_by<Map>(x);
-  if (map == nullptr || map->inputs.empty()) return x;
-  const Value original = map->inputs[0];
-  const bool fits = original->type == x->type && original->shape == x->shape;
-  return fits && rounded_rows(b, original, weights) == x ? original : x;
+  if (map == nullptr) return nullptr;
+  Expr element = map->formula;
+  for (const Op op : {Op::Mul, Op::Round, Op::Mul}) {
+    if (element->op != op) return nullptr;
+    element = Expr(element->operands[0]);
+  }
+  return rounded_rows(b, x->shape, element, block) == x ? b.map(x->shape, element) : nullptr;
 }
 
 }  // namespace netkiln

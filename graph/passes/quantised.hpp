@@ -6,6 +6,11 @@
 
 namespace netkiln {
 
+/// Sums of more products of 9-bit numbers could overflow 32 bits.
+inline constexpr int64_t kDeepestProduct = 32768;
+/// A product by 4-bit weights rounds its activations in blocks of so many.
+inline constexpr int64_t kRoundedBlock = 32;
+
 /// A formula that only widens 8-bit values: float(bytes - zero_point) * scale, or int16(bytes - zero_point).
 struct Widening {
   Expr bytes;
@@ -25,13 +30,13 @@ struct QuantisedWeights {
   Expr scale;   ///< Null for int16 weights, which are their levels.
   /// A matrix may have a scale for each block of so many rows. With 0, the scale depends on the last axis alone.
   int64_t block = 0;
+  int64_t level_bytes = 0;  ///< What the levels are stored in, with their zero points.
 };
 std::optional<QuantisedWeights> as_quantised(Value weights);
 
-/// `x` as a product by such weights takes it with --activations int8: rounded to 255 levels, which span each row, or
-/// each block of 32 if the weights are in blocks too.
-Value rounded_rows(Builder& b, Value x, const QuantisedWeights& weights);
-/// What rounded_rows() made `x` from, for a kernel that does that rounding itself. Any other `x` is returned as it is.
-Value before_rounding(Builder& b, Value x, const QuantisedWeights& weights);
+/// The tensor of such elements, rounded to 255 levels that span each `block` of a row.
+Value rounded_rows(Builder& b, const Shape& shape, const Expr& element, int64_t block);
+/// What rounded_rows() made `x` from, for a kernel that does that rounding itself. Null if `x` is not rounded so.
+Value before_rounding(Builder& b, Value x, int64_t block);
 
 }  // namespace netkiln

@@ -61,6 +61,102 @@ function roundedProduct(name, rowCounts, depth, columns, block, hasZeroPoints) {
   );
 }
 
+/** Activations that lie a quarter of a step off the levels, in blocks of 32 that have two scales by turns. */
+function offTheLevels(rows, depth) {
+  const x = extremes([rows, depth], 'float32', -126, 126);
+  const at = (level, column) => (column % 32 === 0 ? 127 : level + 0.25) / (column & 32 ? 16 : 64);
+  return { ...x, data: x.data.map((level, k) => at(level, k % depth)) };
+}
+
+/** `x` with each `block` of a row rounded to 255 levels. */
+function rounded(x, block) {
+  const depth = x.dims[1];
+  const element = (value, k) => {
+    const start = k - ((k % depth) % block);
+    const step = Math.max(...x.data.slice(start, Math.min(start + block, k - (k % depth) + depth)).map(Math.abs)) / 127;
+    return Math.round(value / step) * step;
+  };
+  return { ...x, data: x.data.map(element) };
+}
+
+const [DEPTH, COLUMNS] = [250, 267];
+
+/** Every back end must round in blocks of `roundedBlock`, or without one not at all. wasm needs no step for it. */
+function nBits(bits, block, kernel, roundedBlock) {
+  const blocks = Math.ceil(DEPTH / block);
+  const [w, s] = [extremes([COLUMNS, blocks, (block * bits) / 8], 'uint8', 0, 255), scales([COLUMNS, blocks])];
+  const weight = (k, n) => {
+    const bit = (n * blocks * block + k) * bits;
+    return (((w.data[bit >> 3] >> (bit % 8)) % 2 ** bits) - 2 ** (bits - 1)) * s.data[n * blocks + Math.floor(k / block)];
+  };
+  return layer(
+    `accuracy level 4 with ${bits} bits in blocks of ${block}`,
+    [kernel],
+    { w, s },
+    [['com.microsoft.MatMulNBits', 'x w s', 'y', { K: DEPTH, N: COLUMNS, bits, block_size: block, accuracy_level: 4 }]],
+    [1, 6].map((rows) => ({ x: offTheLevels(rows, DEPTH) })),
+    ({ x }) => product(roundedBlock ? rounded(x, roundedBlock) : x, COLUMNS, weight),
+    { onlyKernels: true },
+  );
+}
+
+/** The first step dequantises the bytes, and no other rounds them. */
+function nBitsOfBytes() {
+  const [w, s] = [extremes([COLUMNS, 1, 256], 'uint8', 0, 15), scales([COLUMNS])];
+  const x = extremes([3, DEPTH], 'int8', -127, 127);
+  const attributes = { K: DEPTH, N: COLUMNS, block_size: 256, accuracy_level: 4 };
+  return layer(
+    'accuracy level 4 with dequantised activations',
+    ['map', 'nibble_gemm'],
+    { w: nibbles(w), s, half: scalar(0.5, 'float32') },
+    [
+      ['DequantizeLinear', 'x half', 'real'],
+      ['com.microsoft.MatMulNBits', 'real w s', 'y', attributes],
+    ],
+    [{ x: { ...x, data: x.data.map((level, k) => ((k % DEPTH) % 32 === 0 ? 127 : level)) } }],
+    ({ x }) => product(x, COLUMNS, (k, n) => ((w.data[n * 256 + k] - 8) * s.data[n]) / 2),
+    { onlyKernels: true },
+  );
+}
+
+/** What decides is the range of the levels, and not their type. */
+function roundedByOption(type) {
+  const [q, s] = [{ ...extremes([70, 45], 'int8', -8, 7), type }, scales([45])];
+  return layer(
+    `--activations int8 with 16 levels of ${type} and a scale for each column`,
+    ['nibble_gemm'],
+    { q, s },
+    [
+      ['DequantizeLinear', 'q s', 'w', { axis: 1 }],
+      ['MatMul', 'x w', 'y'],
+    ],
+    [{ x: offTheLevels(3, 70) }],
+    ({ x }) => product(rounded(x, 32), 45, (k, n) => q.data[k * 45 + n] * s.data[n]),
+    { flags: ['--weights', 'int4', '--activations', 'int8'], onlyKernels: true },
+  );
+}
+
+/** A negative byte that is cast to uint16 is another number, on either side of a product. */
+function throughUint16(side) {
+  const [x, q] = [bytes([2, 40], 'int8'), bytes([40, 40], 'int8')];
+  const other = side === 'x' ? 'q' : 'x';
+  const wrapped = (own, name) => (name === side ? Uint16Array.from(own.data) : own.data);
+  return layer(
+    `a product whose ${side === 'x' ? 'activations' : 'weights'} are signed bytes cast to uint16`,
+    [],
+    { q, s: scalar(2 ** -7, 'float32') },
+    [
+      ['Cast', side, 'wide', { to: 4 }],
+      ['Cast', 'wide', `real_${side}`, { to: 1 }],
+      ['DequantizeLinear', `${other} s`, `real_${other}`],
+      ['MatMul', 'real_x real_q', 'y'],
+    ],
+    [{ x }],
+    () => product({ ...x, data: wrapped(x, 'x') }, 40, (k, n) => wrapped(q, 'q')[k * 40 + n] / 128),
+    { toleranceOfMax: 1e-6 },
+  );
+}
+
 const same = { pads: [1, 1, 1, 1] };
 
 // biome-ignore format: one case a line
@@ -74,4 +170,14 @@ export default [
   conv('depthwise, strided, by small weights', 'byte_depthwise', [[1, 7, 9, 61], [2, 7, 2, 3]], 255, SMALL([7, 1, 5, 5]), { group: 7, strides: [2, 2], pads: [2, 2, 2, 2] }),
   roundedProduct('4-bit weights and rounded activations', [1, 7], 250, 267, 32, false),
   roundedProduct('4-bit weights with zero points, in long blocks', [5], 512, 131, 128, true),
+  nBits(4, 64, 'nibble_gemm', 32),
+  nBits(8, 256, 'byte_gemm', DEPTH),
+  nBits(8, 32, 'stored_gemm'),
+  nBits(4, 16, 'stored_gemm'),
+  nBits(2, 32, 'stored_gemm'),
+  nBitsOfBytes(),
+  roundedByOption('int4'),
+  roundedByOption('int8'),
+  throughUint16('x'),
+  throughUint16('q'),
 ];

@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
+import { extremes } from '../operators/quantised.js';
 import { BUILDS } from '../support/configurations.js';
 import { convertModel, scratchFolder, writeGraph } from '../support/convert.js';
 import { seeded, tensor } from '../support/tensors.js';
@@ -109,4 +110,20 @@ test('--weights shrinks the download, and its cost is reported', async () => {
     assert.ok(least < verified.costOfWeights && verified.costOfWeights < most, `${format}: ${verified.costOfWeights}`);
     assert.ok(verified.runs.every(({ error }) => error < 1e-5));
   }
+});
+
+test('the reference evaluator rounds the activations that MatMulNBits allows to be rounded', async () => {
+  const attributes = { K: 256, N: 256, block_size: 32, accuracy_level: 4 };
+  const graph = writeGraph({
+    inputs: [{ name: 'x', type: 'float32', dims: [4, 256] }],
+    constants: [
+      { name: 'q', ...extremes([256, 8, 16], 'uint8', 0, 255) },
+      { name: 's', ...random([256, 8]) },
+    ],
+    nodes: [{ op: 'com.microsoft.MatMulNBits', inputs: ['x', 'q', 's'], outputs: ['y'], attributes }],
+    outputs: ['y'],
+  });
+  const { verified } = await summaryOf([graph, '-o', output(), '--verify']);
+  assert.equal(verified.runs.length, 2);
+  for (const { error } of verified.runs) assert.ok(error < 1e-5, `an error of ${error}`);
 });

@@ -73,3 +73,17 @@ test('4-bit weights that are tied, and held by both branches of an If', async (t
   const bytes = (ROWS * COLUMNS) / 2 + 4 * s.data.length;
   await assertStoredOnce(t, { nodes }, bytes, { ids, first: tensor([], [0], 'bool') }, { y });
 });
+
+test('2-bit weights, which stay in 2 bits', async (t) => {
+  const [q, s] = [extremes([ROWS, COLUMNS / 128, 32], 'uint8', 0, 255), scales([ROWS, COLUMNS / 128])];
+  const weight = (k, n) => (((q.data[(n * COLUMNS + k) >> 2] >> (2 * (k % 4))) & 3) - 2) * s.data[(n * COLUMNS + k) >> 7];
+  const x = random([3, COLUMNS]);
+  const graph = {
+    constants: [
+      { name: 'q', ...q },
+      { name: 's', ...s },
+    ],
+    nodes: [node('com.microsoft.MatMulNBits', 'x q s', 'y', { K: COLUMNS, N: ROWS, bits: 2, block_size: 128 })],
+  };
+  await assertStoredOnce(t, graph, q.data.length + 4 * s.data.length, { x }, { y: product(x, ROWS, weight) });
+});

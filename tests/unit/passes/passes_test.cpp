@@ -168,7 +168,7 @@ TEST(CompressWeights, ShrinksLargeMatricesAndNothingElse) {
   Sketch b;
   const Graph graph = b.with_outputs({b.both(Op::Add, b.times_weights(b.feed({2, 64}), 32), b.weights({32}))});
   const auto stored_bytes = [&](WeightFormat format, double tolerance_of_max) {
-    const Graph compressed = compress_weights(graph, {format});
+    const Graph compressed = compress_weights(graph, format);
     expect_same_results(graph, compressed, tolerance_of_max);
     Dim bytes = 0;
     for (const auto& value : compressed.values) bytes += value->constant ? value->bytes() : 0;
@@ -179,16 +179,34 @@ TEST(CompressWeights, ShrinksLargeMatricesAndNothingElse) {
   EXPECT_EQ(stored_bytes(WeightFormat::Int8, 2e-2), 64 * 32 + 32 * 4 + 32 * 4);
 }
 
-TEST(CompressWeights, RoundsActivationsWhereAKernelCanTakeThatOver) {
+TEST(CompressWeights, KeepsEightBitsForARecurrentLayersInput) {
+  Sketch b;
+  const Value gates = b.reshape(b.times_weights(b.feed({5, n, 64}), 32), {5, n, 1, 32});
+  const Value initial = b.times_weights(b.feed({1, n, 48}), 32);
+  const Recurrent cell{.next = {Recurrent::input(0, DType::Float32) + Recurrent::product(0, DType::Float32)}};
+  const Value none = b.constant(Tensor(DType::Float32, {0, 32}));
+  const Graph graph = compress_weights(b.with_outputs(b.recurrent(cell, gates, b.weights({32, 1, 32}), initial, none)),
+                                       WeightFormat::Int4);
+  std::vector<std::pair<Dim, DType>> levels;
+  for (const auto& node : graph.nodes) {
+    if (node->as<MatMul>() == nullptr) continue;
+    levels.emplace_back(node->operands[1]->shape[0], node->operands[1]->producer->inputs[0]->type);
+  }
+  EXPECT_THAT(levels, ElementsAre(std::pair(Dim(64), DType::Int8), std::pair(Dim(48), DType::Uint8)));
+}
+
+TEST(RoundActivations, RoundsAsAKernelCanTakeThatOver) {
   Sketch b;
   const Graph graph = b.with_outputs({b.times_weights(b.feed({n, 70}), 32)});
-  for (const auto [format, tolerance_of_max] : {std::pair(WeightFormat::Int8, 2e-2), {WeightFormat::Int4, 0.15}}) {
-    const Graph compressed = compress_weights(graph, {format, true});
-    expect_same_results(graph, compressed, tolerance_of_max);
-    Rewriter::run(compressed, [](Rewriter& r, const Node& node) -> Values {
+  for (const auto& [format, block, tolerance_of_max] :
+       {std::tuple(WeightFormat::Int8, 70, 2e-2), {WeightFormat::Int4, 32, 0.15}}) {
+    const Graph rounded = round_activations(compress_weights(graph, format), true);
+    expect_same_results(graph, rounded, tolerance_of_max);
+    Rewriter::run(rounded, [&](Rewriter& r, const Node& node) -> Values {
       if (node.as<MatMul>() == nullptr) return {};
-      EXPECT_NE(node.operands[0]->producer, nullptr);
-      EXPECT_EQ(before_rounding(r, node.operands[0], as_quantised(node.operands[1]).value())->producer, nullptr);
+      const Value original = before_rounding(r, node.operands[0], block);
+      EXPECT_TRUE(original != nullptr && original->producer == nullptr);
+      EXPECT_EQ(before_rounding(r, node.operands[0], 16), nullptr);
       return {};
     });
   }
