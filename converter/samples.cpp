@@ -8,6 +8,7 @@
 #include "converter/sample_sizes.hpp"
 #include "graph/eval/evaluate.hpp"
 #include "graph/ir/error.hpp"
+#include "graph/passes/passes.hpp"
 #include "graph/ir/limits.hpp"
 
 namespace netkiln {
@@ -95,7 +96,7 @@ std::vector<Tensor> in_order(const std::vector<Port>& ports, const std::map<std:
 }  // namespace
 
 Sample seeded_sample(const ImportedModel& model) {
-  const Graph& graph = model.graph;
+  const Graph graph = round_activations(model.graph, /*everywhere=*/false);
   std::optional<Sample> best;
   std::string first_refusal;
   int evaluations = 0;
