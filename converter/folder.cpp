@@ -17,6 +17,11 @@ namespace {
 
 /// In base64 this comes near the longest string that V8 allows, which a whole script must fit in.
 constexpr size_t kInlineBytes = size_t{350} << 20;
+constexpr size_t kMostShards = 10000;
+
+void add(Files& files, const std::string& name, std::string bytes) {
+  invariant(files.try_emplace(name, std::move(bytes)).second, "two files of a converted folder have one name");
+}
 
 std::string runtime_file(const std::string& name) { return std::string(runtime_files().at(name)); }
 
@@ -42,9 +47,35 @@ std::set<std::string> runtime_parts(const FolderContent& content) {
   return parts;
 }
 
-Json manifest(const FolderContent& content, const Files& assets) {
+/// The names of the shards of each file that was cut.
+using Shards = std::map<std::string, std::vector<std::string>>;
+
+/// Moves a back end's files to `assets`, and cuts weights that are larger than `limit`. Only the first shard starts
+/// with the plan's id, so their names hold it, which keeps those of two conversions apart.
+void take_assets(Artifact& artifact, size_t limit, Files& assets, Shards& shards) {
+  for (auto& [name, file] : artifact.files) {
+    std::string bytes = std::move(file);
+    if (!name.ends_with("weights.bin") || bytes.size() <= limit) {
+      add(assets, name, std::move(bytes));
+      continue;
+    }
+    require(bytes.size() / limit < kMostShards, "--shard would cut {} into more than {} files", name, kMostShards);
+    const auto id = artifact.plan.at("id").get<uint32_t>();
+    for (size_t at = 0; at < bytes.size(); at += limit) {
+      shards[name].push_back(fmt::format("{}-{:08x}-{}.bin", name.substr(0, name.rfind('.')), id, at / limit));
+      add(assets, shards[name].back(), bytes.substr(at, limit));
+    }
+  }
+}
+
+Json manifest(const FolderContent& content, const Files& assets, const Shards& shards) {
   Json sizes = Json::object();
   for (const auto& [name, bytes] : assets) sizes[name] = bytes.size();
+  for (const auto& [name, parts] : shards) {
+    size_t total = 0;
+    for (const std::string& part : parts) total += assets.at(part).size();
+    sizes[name] = total;
+  }
   Json plans = Json::object();
   for (const auto& [backend, artifact] : content.artifacts) plans[backend] = artifact.plan;
   Json manifest{{"inputs", input_declarations(content)},
@@ -53,11 +84,12 @@ Json manifest(const FolderContent& content, const Files& assets) {
                 {"files", std::move(sizes)},
                 {"backends", std::move(plans)}};
   if (content.is_seeded) manifest["seeded"] = true;
+  if (!shards.empty()) manifest["shards"] = shards;
   return manifest;
 }
 
-std::string index_script(const FolderContent& content, const Files& assets, bool inline_files) {
-  std::string text = "const FOLDER = {\nmanifest: " + json_expression(manifest(content, assets)) + ",\nassets: {\n";
+std::string index_script(const FolderContent& content, const Files& assets, const Shards& shards, bool inline_files) {
+  std::string text = "const FOLDER = {\nmanifest: " + json_expression(manifest(content, assets, shards)) + ",\nassets: {\n";
   uint64_t inlined = 0;
   for (const auto& [name, bytes] : assets) {
     text += fmt::format("'{}': () => ", name);
@@ -79,11 +111,15 @@ std::string index_script(const FolderContent& content, const Files& assets, bool
   return text + runtime_file(bundle + ".js");
 }
 
-std::string workerd_script() {
-  return "import * as INDEX from './index.js';\n"
+constexpr const char* kImportIndex = "import * as INDEX from './index.js';\n";
+
+std::string workerd_script(const Shards& shards) {
+  const Json weights = shards.contains("weights.bin") ? Json(shards.at("weights.bin")) : Json::array({"weights.bin"});
+  return std::string(kImportIndex) +
          "import relaxed from './relaxed.wasm';\n"
          "import simd from './simd.wasm';\n\n"
-         "const MODULES = { 'relaxed.wasm': relaxed, 'simd.wasm': simd };\n\n" +
+         "const MODULES = { 'relaxed.wasm': relaxed, 'simd.wasm': simd };\n"
+         "const WEIGHT_FILES = " + weights.dump() + ";\n\n" +
          runtime_file("workerd.js");
 }
 
@@ -114,12 +150,8 @@ std::string package_description(bool has_workerd) {
   const Json package{{"type", "module"},
                      {"main", "./index.js"},
                      {"types", "./index.d.ts"},
-                     {"exports", {{".", entry}, {"./image", "./image.js"}, {"./*", "./*"}}}};
+                     {"exports", {{".", entry}, {"./image", "./image.js"}, {"./in-worker", "./in-worker.js"}, {"./*", "./*"}}}};
   return package.dump(2) + '\n';
-}
-
-void add(Files& files, const std::string& name, std::string bytes) {
-  invariant(files.try_emplace(name, std::move(bytes)).second, "two files of a converted folder have one name");
 }
 
 }  // namespace
@@ -140,21 +172,23 @@ std::vector<FolderPort> fed_ports(const Graph& graph, bool is_seeded) {
 Files make_folder(FolderContent& content, const FolderOptions& options) {
   Files files = options.extra_files;
   Files assets;
+  Shards shards;
   for (auto& [backend, artifact] : content.artifacts) {
-    for (auto& [name, bytes] : artifact.files) add(assets, name, std::move(bytes));
+    take_assets(artifact, options.shard_bytes, assets, shards);
     if (!options.emit_source) continue;
     for (auto& [name, text] : artifact.sources) add(files, "source/" + name, std::move(text));
   }
 
   const std::set<std::string> parts = runtime_parts(content);
   const bool has_workerd = parts.contains("wasm") && !options.inline_files;
-  add(files, "index.js", index_script(content, assets, options.inline_files));
+  add(files, "index.js", index_script(content, assets, shards, options.inline_files));
   add(files, "index.d.ts", type_declarations(content));
   add(files, "package.json", package_description(has_workerd));
-  for (const char* name : {"image.js", "image.d.ts"}) add(files, name, runtime_file(name));
+  for (const char* name : {"image.js", "image.d.ts", "in-worker.js", "in-worker.d.ts"}) add(files, name, runtime_file(name));
+  add(files, "model-worker.js", kImportIndex + runtime_file("model-worker.js"));
   if (parts.contains("threads")) add(files, "worker.js", runtime_file("worker.js"));
   if (has_workerd) {
-    add(files, "workerd.js", workerd_script());
+    add(files, "workerd.js", workerd_script(shards));
     add(files, "workerd.d.ts", "export * from './index.js';\n");
   }
   if (!options.inline_files) {

@@ -36,6 +36,7 @@ struct FolderContent {
 struct FolderOptions {
   bool inline_files = false;  ///< --inline
   bool emit_source = false;   ///< --emit-source
+  size_t shard_bytes = SIZE_MAX;  ///< --shard
   /// Further files to take into the folder and its list, such as report.html.
   Files extra_files;
 };

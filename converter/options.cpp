@@ -4,6 +4,7 @@
 
 #include <CLI/CLI.hpp>
 #include <charconv>
+#include <cmath>
 #include <ranges>
 #include <sstream>
 
@@ -109,8 +110,14 @@ void declare_flags(CLI::App& app, Options& options) {
                            options.compression.weights);
   add_choice<bool>(app, "--activations", "With --weights int8 or int4: products round their inputs too",
                    {{"int8", true}}, options.compression.rounds_activations);
+  const auto store_shard = [&options](double megabytes) {
+    if (!(megabytes >= 0.001)) throw CLI::ValidationError("--shard", "expected a size in megabytes, from 0.001");
+    options.shard_bytes = static_cast<size_t>(std::min(std::round(megabytes * 1e6), double{UINT32_MAX}));
+  };
+  CLI::Option* shard = app.add_option_function<double>("--shard", store_shard, "No file of weights is larger. Not with --inline")
+      ->option_text("MB");
   app.add_flag("--inline", options.inline_files, "Put the wasm modules and weights inside index.js. Not with --threads")
-      ->excludes(threads)
+      ->excludes(threads, shard)
       ->option_text(" ");
   app.add_option("--verify", options.test_data,
                  "Run the result, and compare it with ONNX test data in DIR, or else with the reference evaluator")

@@ -20,6 +20,7 @@ struct Options {
   wasm::KernelSet kernels = wasm::KernelSet::Tuned;
   Compression compression;
   bool threads = false, inline_files = false, profile = false, emit_source = false, report = false;
+  size_t shard_bytes = SIZE_MAX;
   bool verify = false;
   Path test_data;  ///< Empty where --verify is to use the reference evaluator.
   bool inspect = false;

@@ -2,7 +2,8 @@
 CONVERT := $(BUILD)/bin/convert-model
 export EXAMPLE_BACKENDS ?= wasm,webgl,webgpu
 EXAMPLE_NODE := "$(TOOLS)/node"
-PAGES := example-digits example-photos example-search
+PAGES := example-digits example-photos example-search example-chat example-speech
+EXAMPLE_MODULES := examples/$(NODE_MODULES)
 
 .PHONY: demo $(PAGES) example-brackets small-examples test-examples
 
@@ -29,6 +30,28 @@ search-model: HUB_CASE := minilm
 photos-model search-model: %-model: all
 	hub=$$(scripts/models hub) && cp -R "$$hub/assets" examples/$*/ && \
 	$(CONVERT) "$$hub/$(HUB_CASE)/model.onnx" -o examples/$*/model --backend $(EXAMPLE_BACKENDS) --weights int8
+
+$(EXAMPLE_MODULES): examples/package-lock.json | toolchain
+	"$(TOOLS)/npm" ci --prefix examples --ignore-scripts --loglevel=error
+
+.PHONY: chat-model speech-model check-generative-examples
+AS_DECODER := --state 'past_key_values.*=present.*' --last logits
+
+chat-model: all
+	models=$$(scripts/models generative) && mkdir -p examples/chat/assets && \
+	cp "$$models"/smollm2_genai/tokenizer*.json examples/chat/assets/ && \
+	$(CONVERT) "$$models/smollm2_genai/model.onnx" -o examples/chat/model $(AS_DECODER) --shard 25
+
+speech-model: all $(EXAMPLE_MODULES)
+	models=$$(scripts/models generative) && mkdir -p examples/speech/assets && \
+	cp "$$models"/whisper/tokenizer*.json "$$models/whisper/preprocessor_config.json" examples/speech/assets/ && \
+	cp "$$models/piper/model.onnx.json" examples/speech/assets/voice.json && \
+	$(CONVERT) "$$models/whisper/encoder_model.onnx" -o examples/speech/model/encoder --weights f16 && \
+	$(CONVERT) "$$models/whisper/decoder_model_merged.onnx" -o examples/speech/model/decoder --weights int8 $(AS_DECODER) && \
+	$(CONVERT) "$$models/piper/model.onnx" -o examples/speech/model/voice --weights f16
+
+check-generative-examples: chat-model speech-model $(NODE_MODULES) browser
+	$(NODE_TEST) tests/examples/chat.test.js tests/examples/speech.test.js
 
 # These two need no download.
 test: small-examples

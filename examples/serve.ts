@@ -9,6 +9,9 @@ const compiler = await context({
   absWorkingDir: folder,
   entryPoints: ['page.ts', 'page.css'],
   external: ['./model/*'],
+  // An application would name netkiln/onnxruntime here.
+  alias: { 'onnxruntime-web/webgpu': join(import.meta.dirname, '../npm/src/onnxruntime/index.ts') },
+  nodePaths: [join(import.meta.dirname, 'node_modules')],
   bundle: true,
   format: 'esm',
   outdir: '.',

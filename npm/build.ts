@@ -18,13 +18,13 @@ const NODE_ENTRIES = {
   rollup: 'plugin/rollup.ts',
   esbuild: 'plugin/esbuild.ts',
 };
-const BROWSER_ENTRIES = { browser: 'browser/index.ts', 'browser-worker': 'browser/worker.ts' };
+const BROWSER_ENTRIES = { browser: 'browser/index.ts', 'browser-worker': 'browser/worker.ts', onnxruntime: 'onnxruntime/index.ts' };
 
 function bundle(entries: Record<string, string>, platform: BuildOptions['platform']) {
   return build({
     entryPoints: Object.entries(entries).map(([out, file]) => ({ out, in: join('npm/src', file) })),
     alias: { '#converter': resolve(wasmBuild, 'bin/converter.mjs') },
-    external: ['@yowasp/clang', 'unplugin'],
+    external: ['@huggingface/transformers', '@yowasp/clang', 'unplugin'],
     outdir: DIST,
     platform,
     bundle: true,

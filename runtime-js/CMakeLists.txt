@@ -32,9 +32,11 @@ endforeach()
 netkiln_bundle(files state.js src/state/index.ts --minify --format=iife --line-limit=400)
 
 netkiln_bundle(files worker.js src/wasm/worker.ts --minify)
+netkiln_bundle(files in-worker.js src/in-worker/client.ts --minify)
+netkiln_bundle(files model-worker.js src/in-worker/server.ts --minify)
 netkiln_bundle(files workerd.js src/workerd.ts)
 netkiln_bundle(files image.js src/image.ts --minify)
-netkiln_copy(files types/index.d.ts types/image.d.ts)
+netkiln_copy(files types/index.d.ts types/image.d.ts types/in-worker.d.ts)
 
 add_library(netkiln_runtime STATIC)
 netkiln_embed(netkiln_runtime runtime_files ${CMAKE_CURRENT_BINARY_DIR}/files ${files})

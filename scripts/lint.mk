@@ -25,7 +25,7 @@ lint-tidy: configure
 	@printf '%s\n' $(WASM_FILES) | $(TIDY) -- $(WASM_FLAGS)
 	@printf '%s\n' $(filter %.cpp,$(filter-out $(WASM_FILES) libraries/%,$(FILES))) | $(TIDY) -p $(BUILD)
 
-lint-js: $(NODE_MODULES) $(BENCH_MODULES)
+lint-js: $(NODE_MODULES) $(BENCH_MODULES) $(EXAMPLE_MODULES)
 	$(NPM_TOOLS)/biome check --error-on-warnings
 	for project in $(call sources,'*tsconfig.json'); do $(NPM_TOOLS)/tsc -p $$project || exit 1; done
 

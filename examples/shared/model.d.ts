@@ -10,3 +10,10 @@ declare module '*/model/image.js' {
   export const imageToTensor: typeof import('../../runtime-js/types/image.d.ts').imageToTensor;
   export const topK: typeof import('../../runtime-js/types/image.d.ts').topK;
 }
+
+declare module '*/in-worker.js' {
+  type Model = import('../../runtime-js/types/index.d.ts').Model<Record<never, never>, Outputs>;
+  type Outputs = Record<'logits' | 'last_hidden_state' | 'output', 'float32'>;
+  export type WorkerModel = Pick<Model, 'run' | 'reset' | 'release'>;
+  export function load(options?: import('../../runtime-js/types/index.d.ts').LoadOptions): Promise<WorkerModel>;
+}

@@ -231,6 +231,15 @@ void Builder::check(Value failed, const std::string& message) {
 }
 
 Graph Builder::finish() && {
+  // Each layer of a transformer checks the same condition under its own name, and only the first check can fail.
+  std::vector<bool> checked(graph_.values.size());
+  std::erase_if(graph_.nodes, [&](const std::unique_ptr<Node>& node) {
+    if (node->as<Check>() == nullptr) return false;
+    const bool is_repeated = checked[node->operands[0]->id];
+    checked[node->operands[0]->id] = true;
+    return is_repeated;
+  });
+
   std::vector<bool> needed(graph_.values.size());
   for (const Port& port : graph_.inputs) needed[port.value->id] = true;
   for (const Port& port : graph_.outputs) needed[port.value->id] = true;

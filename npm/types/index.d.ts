@@ -42,6 +42,8 @@ export interface ConvertOptions extends InspectOptions {
   weights?: 'f32' | 'f16' | 'int8' | 'int4';
   /** With `weights: 'int8'` or `'int4'`: products also round their inputs to 8 bits. */
   activations?: 'int8';
+  /** No file of weights is larger than so many megabytes. */
+  shard?: number;
   /** Puts the wasm modules and weights inside index.js. */
   inline?: boolean;
   /** Runs the result, and compares it with the reference evaluator or, in Node, with the test data in a folder. */

@@ -5,6 +5,8 @@ export interface ModelOptions
   extends Omit<ConvertOptions, 'output' | 'name' | 'externalData' | 'signal' | 'onProgress' | 'verify'> {
   /** Runs the result once converted, and compares it with the reference evaluator or with the test data in a folder. */
   verify?: boolean | string;
+  /** Makes load() start a worker, and run the model there. For Vite and webpack. */
+  worker?: boolean;
 }
 
 /** The options for every model, and those of the plugin itself. */
@@ -15,4 +17,6 @@ export interface PluginOptions extends ModelOptions {
   cacheDir?: string;
   /** Whether to write `model.onnx.d.ts` beside `model.onnx`. Default: true. */
   types?: boolean;
+  /** For Vite: makes Transformers.js run converted models, in place of ONNX Runtime. */
+  transformers?: boolean;
 }

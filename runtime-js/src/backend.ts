@@ -15,6 +15,7 @@ interface RunnerBase {
 
 /** Feeds are checked and in the order of the inputs. The results, one for each output, are valid until the next run. */
 export interface SyncRunner extends RunnerBase {
+  readonly memory: WebAssembly.Memory;
   /** It must not keep the feeds, which are the caller's arrays. */
   runSync(feeds: readonly Value[]): readonly Value[];
   /**

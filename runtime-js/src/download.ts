@@ -1,5 +1,6 @@
 import type { ErrorCode, LoadOptions, ModelError, Prefetched } from '../types/index.d.ts';
-import { explained, fail, failure } from './errors.ts';
+import type { FileCache } from './cache.ts';
+import { aborted, explained, fail } from './errors.ts';
 import type { Manifest, Plan } from './manifest.ts';
 import { type Chunks, decodeBase64, isAddress, open, type Source } from './source.ts';
 import type { KeeperFactory } from './state/keeper.ts';
@@ -23,15 +24,12 @@ export const OTHER_CONVERSION =
   'is not from the same conversion as index.js. Deploy the whole folder, and check caches';
 const BUNDLER_HINT = 'a bundler may have left it behind (for Vite, list the package in optimizeDeps.exclude)';
 
-export const aborted = (signal: AbortSignal): ModelError =>
-  Object.assign(failure('ABORTED', 'Loading was aborted', signal.reason), { name: 'AbortError' });
-
-/** What is wrong with a file that should fill `bytes` and start with `mark`, and of which `length` bytes came. */
-function diagnose(bytes: Uint8Array, length: number, mark: number): [ErrorCode, string] | undefined {
+/** What is wrong with a file that should fill `bytes` and start with `mark`, if any, and of which `length` bytes came. */
+function diagnose(bytes: Uint8Array, length: number, mark?: number): [ErrorCode, string] | undefined {
   const head = bytes.slice(0, Math.min(length, 64));
-  const marked = head.subarray(0, 4).every((byte, i) => byte === ((mark >>> (8 * i)) & 0xff));
+  const marked = mark === undefined || head.subarray(0, 4).every((byte, i) => byte === ((mark >>> (8 * i)) & 0xff));
   if (marked && length === bytes.length) return undefined;
-  if (!marked && /^(\xef\xbb\xbf)?\s*</.test(String.fromCharCode(...head))) {
+  if (/^(\xef\xbb\xbf)?\s*</.test(String.fromCharCode(...head))) {
     return ['FILE_IS_HTML', `is an HTML page. The server lacks the file, or ${BUNDLER_HINT}`];
   }
   // Every module has the same mark, so a short one may be another conversion's, and whole.
@@ -46,12 +44,14 @@ export class Download {
   readonly #plan: Plan;
   readonly #options: LoadOptions;
   readonly #stock?: Stock['files'];
+  readonly #cache?: FileCache;
   readonly #streams = new Set<Chunks>();
   #closed = false;
   #loaded = 0;
   #total = 0;
 
-  constructor(folder: Folder, plan: Plan, options: LoadOptions) {
+  constructor(folder: Folder, plan: Plan, options: LoadOptions, cache?: FileCache) {
+    this.#cache = cache;
     this.#folder = folder;
     this.#plan = plan;
     this.#options = options;
@@ -82,7 +82,7 @@ export class Download {
   /** Streams a file into `bytes`, which has its size. Start all files at once, so that progress has its true total. */
   read(name: string, bytes: Uint8Array = new Uint8Array(this.size(name))): Promise<Uint8Array> {
     this.#total += bytes.length;
-    return this.unlessAborted(this.#stream(name, bytes));
+    return this.unlessAborted(this.#gather(name, bytes));
   }
 
   /** Like read(), but a module that the host has compiled stays as it is. */
@@ -97,21 +97,36 @@ export class Download {
     for (const chunks of this.#streams) chunks.cancel().catch(() => {});
   }
 
+  #given(name: string): unknown {
+    return (name === 'weights.bin' && this.#options.weights) || this.#stock?.[name];
+  }
+
   #locate(name: string): Source {
-    const given = (name === 'weights.bin' && this.#options.weights) || this.#stock?.[name];
+    const given = this.#given(name);
     if (given) return given as Source;
     const asset = this.#folder.assets[name]();
     // The suffix only speaks to Vite. Servers, caches and a replacement fetch should see the plain name.
     return typeof asset === 'string' ? decodeBase64(asset, this.size(name)) : asset.href.replace(/\?no-inline$/, '');
   }
 
-  async #stream(name: string, bytes: Uint8Array): Promise<Uint8Array> {
+  async #gather(name: string, bytes: Uint8Array): Promise<Uint8Array> {
+    const mark = name.endsWith('.wasm') ? WASM_MAGIC : this.#plan.id;
+    let at = 0;
+    for (const part of (!this.#given(name) && this.#folder.manifest.shards?.[name]) || [name]) {
+      await this.#stream(part, bytes.subarray(at, at + this.size(part)), at ? undefined : mark);
+      at += this.size(part);
+    }
+    return bytes;
+  }
+
+  async #stream(name: string, bytes: Uint8Array, mark?: number): Promise<void> {
     let label = name;
     let chunks: Chunks;
     try {
       const source = this.#locate(name);
       if (isAddress(source)) label += ` (${`${source}`.slice(0, 200)})`;
-      chunks = await open(source, this.#options);
+      const fetch = this.#cache?.fetcher(`${this.#plan.id}-${bytes.length}-${name}`) ?? this.#options.fetch;
+      chunks = await open(source, { ...this.#options, fetch });
     } catch (error) {
       throw openFailed(label, error);
     }
@@ -132,8 +147,8 @@ export class Download {
       this.#loaded += part.length;
       this.#options.onProgress?.({ loaded: this.#loaded, total: this.#total });
     }
-    const problem = diagnose(bytes, length, name.endsWith('.wasm') ? WASM_MAGIC : this.#plan.id);
-    return problem ? fail(problem[0], `${label} ${problem[1]}`) : bytes;
+    const problem = diagnose(bytes, length, mark);
+    if (problem) fail(problem[0], `${label} ${problem[1]}`);
   }
 }
 

@@ -15,6 +15,9 @@ export function fail(code: ErrorCode, message: string, cause?: unknown): never {
   throw failure(code, message, cause);
 }
 
+export const aborted = (signal: AbortSignal): ModelError =>
+  Object.assign(failure('ABORTED', 'Loading was aborted', signal.reason), { name: 'AbortError' });
+
 /** Keeps an error of ours, and gives any other a code and a context. */
 export const explained = (error: unknown, code: ErrorCode, context: string): ModelError =>
   ours.has(error as object) ? (error as ModelError) : failure(code, context, error);

@@ -1,7 +1,8 @@
 import type { BackendName, LoadOptions, Model, ModelError, Note } from '../types/index.d.ts';
-import type { Backend } from './backend.ts';
-import { aborted, Download, type Folder, type Stock } from './download.ts';
-import { explained, fail, quote } from './errors.ts';
+import type { Backend, Loading } from './backend.ts';
+import { fileCache } from './cache.ts';
+import { Download, type Folder, type Stock } from './download.ts';
+import { aborted, explained, fail, quote } from './errors.ts';
 import type { Plan } from './manifest.ts';
 import { createModel } from './model.ts';
 
@@ -31,17 +32,26 @@ async function attempt<T>(
   name: BackendName,
   options: LoadOptions,
   work: (backend: Backend, plan: Plan, download: Download) => Promise<T>,
+  note?: Loading['note'],
 ): Promise<T> {
   const backend = backends[name];
   const plan = (folder.manifest.backends as Record<string, Plan>)[name];
   if (!backend) fail('NOT_CONVERTED', `The model was converted without --backend ${name}`);
-  const download = new Download(folder, plan, options);
+  const cache = options.cache && globalThis.caches ? fileCache(options) : undefined;
+  const download = new Download(folder, plan, options, cache);
   try {
-    return await work(backend, plan, download);
+    const result = await work(backend, plan, download);
+    const problem = cache ? await cache.settle() : options.cache && 'this host or page has no Cache Storage';
+    if (problem) note?.('NOT_CACHED', `The files were not kept: ${problem}`);
+    return result;
   } catch (error) {
-    throw options.signal?.aborted
-      ? aborted(options.signal)
-      : explained(error, 'UNSUPPORTED', `${name} could not start`);
+    download.close();
+    if (options.signal?.aborted) throw aborted(options.signal);
+    const failure = explained(error, 'UNSUPPORTED', `${name} could not start`);
+    // A faulty file must not stay in the storage. If it came from there, the server may have a good one.
+    if (failure.code.startsWith('FILE') && (await cache?.forget()))
+      return attempt(folder, backends, name, options, work, note);
+    throw failure;
   } finally {
     download.close();
   }
@@ -53,12 +63,11 @@ export async function loadModel(folder: Folder, backends: Backends, options: Loa
   const note = (code: Note['code'], message: string): void => void notes.push({ code, message });
   for (const name of names) {
     try {
-      return await attempt(folder, backends, name, options, async (backend, plan, download) => {
-        const runner = await backend.start(plan, { options, download, note });
-        if (!options.signal?.aborted) return createModel(folder, name, runner, notes, options.seed);
-        await runner.release();
-        throw aborted(options.signal);
-      });
+      const start = (backend: Backend, plan: Plan, download: Download) => backend.start(plan, { options, download, note });
+      const runner = await attempt(folder, backends, name, options, start, note);
+      if (!options.signal?.aborted) return createModel(folder, name, runner, notes, options.seed);
+      await runner.release();
+      throw aborted(options.signal);
     } catch (error) {
       const { code, message } = error as ModelError;
       if (names.length === 1 || code === 'ABORTED') throw error;

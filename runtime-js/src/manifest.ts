@@ -152,6 +152,8 @@ export interface Manifest {
   readonly bound: readonly BoundInput[];
   /** The length in bytes of each file that the back ends download. */
   readonly files: Readonly<Record<string, number>>;
+  /** With --shard, the files that a file was cut into, in order. Their names hold the plan's id. */
+  readonly shards?: Readonly<Record<string, readonly string[]>>;
   /** In order of preference. The plans for GPUs are described in gpu/plan.ts. */
   readonly backends: { readonly wasm?: WasmPlan; readonly webgl?: Plan; readonly webgpu?: Plan };
 }

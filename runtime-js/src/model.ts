@@ -4,7 +4,7 @@ import type { Folder } from './download.ts';
 import { explained, fail } from './errors.ts';
 import { type CheckedFeeds, feedReader, sizeChecker } from './feeds.ts';
 import type { Declaration } from './manifest.ts';
-import { resultWriter } from './results.ts';
+import { copyOut, resultWriter } from './results.ts';
 import type { Keeper } from './state/keeper.ts';
 import type { Value } from './tensor.ts';
 
@@ -18,6 +18,7 @@ function forgetful(): Keeper {
   let results: readonly Value[];
   const outputAt = (position: number): Value => results[position];
   return {
+    state: [],
     begin: (feeds) => feeds as readonly Value[],
     outputs(values) {
       results = values;
@@ -43,7 +44,7 @@ export function createModel(
   seed?: number,
 ): Model {
   let readFeeds = feedReader(manifest);
-  let keeper: Keeper | undefined = createKeeper?.(manifest, { fail, sizeChecker }, seed) ?? forgetful();
+  let keeper: Keeper | undefined = createKeeper?.(manifest, { fail, sizeChecker, copyOut }, seed) ?? forgetful();
   const results = resultWriter(manifest);
   let queue: Promise<unknown> = Promise.resolve();
   let released: Promise<void> | undefined;
@@ -78,6 +79,9 @@ export function createModel(
     backend,
     threads: live().threads ?? 1,
     notes,
+    get state() {
+      return keeper?.state ?? [];
+    },
 
     async run(feeds, outputNames) {
       try {

@@ -6,6 +6,8 @@ import { fail } from './errors.ts';
 
 declare const INDEX: typeof import('./index.ts');
 declare const MODULES: Stock['files'];
+/** weights.bin, or its shards. */
+declare const WEIGHT_FILES: string[];
 
 /** Bundlers can't follow this import, on purpose: weights are often too large for a bundle. */
 async function dataModule(path: string): Promise<ArrayBuffer> {
@@ -22,10 +24,11 @@ async function dataModule(path: string): Promise<ArrayBuffer> {
 
 async function withModules(options: LoadOptions = {}): Promise<LoadOptions> {
   if (options.prefetched) return options;
-  const prefetched: Stock = { backend: 'wasm', files: MODULES };
+  const files = { ...MODULES };
   // These hosts give a module no URL, so a replacement fetch gets the bare name.
-  const weights = options.weights ?? (options.fetch ? 'weights.bin' : await dataModule('./weights.bin'));
-  return { ...options, prefetched, weights };
+  for (const name of options.weights ? [] : WEIGHT_FILES) files[name] = options.fetch ? name : await dataModule(`./${name}`);
+  const prefetched: Stock = { backend: 'wasm', files };
+  return { ...options, prefetched };
 }
 
 export const load = async (options?: LoadOptions): Promise<Model> => INDEX.load(await withModules(options));

@@ -63,6 +63,7 @@ export type ErrorCode =
   | 'FILE_IS_HTML'
   | 'FILE_MISMATCH'
   | 'NO_BACKEND'
+  | 'NOT_CACHED'
   | 'NOT_CONVERTED'
   | 'NOT_ISOLATED'
   | 'OUT_OF_MEMORY'
@@ -110,8 +111,22 @@ export interface LoadOptions {
   /** The wasm back end's weights.bin, from somewhere else. */
   weights?: string | URL | ArrayBufferLike | ArrayBufferView | Response | ReadableStream<Uint8Array>;
   prefetched?: Prefetched;
+  /** Keeps the downloaded files in the browser's storage. If that fails, `notes` says why. */
+  cache?: boolean;
   /** Seeds the random operators. With a seed, the same runs give the same results. */
   seed?: number;
+}
+
+/** An input that --state pairs with an output, as the latest finished run left it. */
+export interface State {
+  readonly input: string;
+  readonly output: string;
+  /** Undefined at the start. */
+  readonly dims: number[] | undefined;
+  /** Grows whenever the state is replaced or reset. */
+  readonly changes: number;
+  /** A copy, which can be fed later to return to this point. Undefined at the start. */
+  read(): Tensor | undefined;
 }
 
 export interface Model<Inputs extends Signature = Signature, Outputs extends Signature = Signature> {
@@ -122,6 +137,7 @@ export interface Model<Inputs extends Signature = Signature, Outputs extends Sig
   readonly backend: BackendName;
   readonly threads: number;
   readonly notes: readonly Note[];
+  readonly state: readonly State[];
   /** Feeds are captured before the call returns, and the outputs belong to the caller. */
   run(feeds: Feeds<Inputs>, outputNames?: readonly Name<Outputs>[]): Promise<Results<Outputs>>;
   /** wasm only. `into` holds tensors to write some or all outputs into, which may be feeds too. */

@@ -11,7 +11,8 @@ import { ROOT } from '../support/convert.js';
 const TITLES = { wasm: 'WebAssembly', webgl: 'WebGL 2', webgpu: 'WebGPU' };
 export const BACKENDS = process.env.EXAMPLE_BACKENDS.split(',');
 
-export async function openExample(name) {
+/** `ready` is a selector that matches once the page's script has started. */
+export async function openExample(name, ready = 'body') {
   const server = spawn(process.execPath, [join(ROOT, 'examples/serve.ts'), name], { stdio: ['ignore', 'pipe', 2] });
   after(() => closeBrowser().finally(() => server.kill()));
   const [greeting] = await once(server.stdout, 'data');
@@ -22,6 +23,7 @@ export async function openExample(name) {
   page.on('pageerror', (error) => errors.push(error));
   after(() => assert.deepEqual(errors, []));
   await page.goto(String(greeting).match(/http\S+/)[0]);
+  await page.waitForSelector(ready);
   await settled(page);
   return page;
 }

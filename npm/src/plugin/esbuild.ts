@@ -38,7 +38,7 @@ function emitFiles(build: PluginBuild): void {
 }
 
 export default createEsbuildPlugin((options: PluginOptions | undefined = {}) => {
-  const project = new Project(options);
+  const project = new Project(options, ['worker', 'transformers']);
   return {
     ...modelLoader(project, options),
     esbuild: {

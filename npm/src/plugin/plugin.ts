@@ -37,12 +37,13 @@ export function modelLoader(
           // webpack and esbuild go on after an error, and need a module.
           return `throw new Error(${JSON.stringify(message)});`;
         }
+        const { worker = false } = project.optionsOf(model);
         try {
-          if (types) writeDeclarations(model, outcome);
+          if (types) writeDeclarations(model, outcome, worker);
         } catch (error) {
           this.warn(`cannot write the types of ${project.nameOf(model)}: ${(error as Error).message}`);
         }
-        return exportAll(join(outcome, 'index.js')) + exportAll(join(outcome, 'image.js'));
+        return exportAll(join(outcome, worker ? 'in-worker.js' : 'index.js')) + exportAll(join(outcome, 'image.js'));
       },
     },
   };

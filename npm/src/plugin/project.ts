@@ -32,10 +32,11 @@ export class Project {
   log = (line: string): void => console.error(`netkiln: ${line}`);
   readonly #options: PluginOptions;
 
-  constructor(options: PluginOptions) {
+  /** `lacking` names the options that this bundler can't serve. */
+  constructor(options: PluginOptions, lacking: readonly string[] = []) {
     for (const given of [options, ...Object.values(options.models ?? {})]) {
-      const wrong = NOT_FOR_PLUGINS.find((name) => name in given);
-      if (wrong) throw new TypeError(`netkiln: the plugin has no option '${wrong}'`);
+      const wrong = [...NOT_FOR_PLUGINS, ...lacking].find((name) => name in given);
+      if (wrong) throw new TypeError(`netkiln: the plugin has no option '${wrong}'${lacking.includes(wrong) ? ' for this bundler' : ''}`);
     }
     this.#options = options;
   }
@@ -51,7 +52,7 @@ export class Project {
 
   /** Adds the files that were read to `sources`, also when it fails. */
   async folderOf(model: string, sources: Set<string>): Promise<string> {
-    const options = this.#optionsOf(model);
+    const { worker: _worker, ...options } = this.optionsOf(model);
     const absolute = withAbsolutePaths(options, this.root);
     const currentKey = async (): Promise<string> => {
       const files = await sourcesOf(model, absolute);
@@ -75,8 +76,8 @@ export class Project {
     }
   }
 
-  #optionsOf(model: string): ModelOptions {
-    const { models = {}, cacheDir: _cacheDir, types: _types, ...options } = this.#options;
+  optionsOf(model: string): ModelOptions {
+    const { models = {}, cacheDir: _cacheDir, types: _types, transformers: _transformers, ...options } = this.#options;
     for (const [name, own] of Object.entries(models)) {
       const path = resolve(this.root, name);
       // A misspelt name would leave a model with the wrong options, and nobody the wiser.

@@ -10,7 +10,7 @@ import { modelLoader } from './plugin.ts';
 import { Project } from './project.ts';
 
 export default createRollupPlugin((options: PluginOptions | undefined = {}) => ({
-  ...modelLoader(new Project(options), options),
+  ...modelLoader(new Project(options, ['worker', 'transformers']), options),
   transform: {
     filter: { id: CONVERTED_ID },
     handler(script, id) {

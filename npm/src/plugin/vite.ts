@@ -1,6 +1,7 @@
 // `netkiln/vite`. Vite follows the URLs in a converted folder by itself, except in a build for a server.
 
 import { resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import { createVitePlugin } from 'unplugin';
 import type { PluginOptions } from '../../types/plugin.d.ts';
 import { modelLoader } from './plugin.ts';
@@ -28,10 +29,13 @@ export default function netkiln(options: PluginOptions = {}) {
     }),
   );
 
+  const standIn = fileURLToPath(new URL('./onnxruntime.js', import.meta.url));
+  const alias: Record<string, string> = options.transformers ? { 'onnxruntime-web/webgpu': standIn } : {};
+
   const setup = {
     name: 'netkiln:setup',
     // In a build, each worker is bundled apart, with plugins of its own.
-    config: () => ({ worker: { plugins: () => [loader()] } }),
+    config: () => ({ worker: { plugins: () => [loader()] }, resolve: { alias } }),
     configResolved({ root, logger, server }: Config) {
       project.root = resolve(root);
       project.log = (line) => logger.info(`netkiln: ${line}`);

@@ -11,7 +11,7 @@ interface LoaderContext {
 }
 
 export default createWebpackPlugin((options: PluginOptions | undefined = {}) => {
-  const project = new Project(options);
+  const project = new Project(options, ['transformers']);
   return {
     ...modelLoader(project, options),
     webpack(compiler) {

@@ -1,16 +1,18 @@
 // What a model keeps from one run to the next: its state, and the number of runs for its random operators.
 
+import type { State } from '../../types/index.d.ts';
 import type { SyncRunner } from '../backend.ts';
 import type { fail } from '../errors.ts';
 import type { CheckedFeeds, sizeChecker } from '../feeds.ts';
 import type { Input, Manifest, StateLink } from '../manifest.ts';
-import type { Outputs } from '../results.ts';
+import type { copyOut, Outputs } from '../results.ts';
 import { arrayOf, copyElements, type Elements, elementCount, reuse, type Value } from '../tensor.ts';
 import { movedDims, withAxisMoved } from './axes.ts';
 import { countRun, seedFeed } from './seed.ts';
 
-/** A run calls the first three in order. If it is rejected on the way, the state is as it was. */
+/** A run calls begin, outputs and commit in order. If it is rejected on the way, the state is as it was. */
 export interface Keeper {
+  readonly state: readonly State[];
   /** Adds what the caller left out, and gives the feeds as a back end takes them. */
   begin(feeds: CheckedFeeds, runner?: SyncRunner): readonly Value[];
   /** Takes a back end's results, and gives them as the caller sees them. */
@@ -23,6 +25,7 @@ export interface Keeper {
 interface Tools {
   readonly fail: typeof fail;
   readonly sizeChecker: typeof sizeChecker;
+  readonly copyOut: typeof copyOut;
 }
 
 export type KeeperFactory = typeof createKeeper;
@@ -31,6 +34,7 @@ export type KeeperFactory = typeof createKeeper;
 interface Kept extends StateLink {
   readonly input: Input;
   readonly position: number;
+  changes: number;
   /** Undefined at the start. */
   dims?: readonly number[];
   /** Its address in the back end's memory. Without one, it is in `copy`. */
@@ -66,7 +70,7 @@ function move(states: readonly Kept[], buffer: ArrayBuffer): void {
 
 export function createKeeper({ inputs, outputs, seeded }: Manifest, tools: Tools, givenSeed?: number): Keeper {
   const states: Kept[] = inputs.flatMap((input, position) =>
-    input.state ? [{ ...input.state, input, position }] : [],
+    input.state ? [{ ...input.state, input, position, changes: 0 }] : [],
   );
   const outerAxes = outputs.map((_, k) => states.find(({ output }) => output === k)?.outerAxis ?? 0);
   const checkSizes = tools.sizeChecker(inputs);
@@ -74,6 +78,24 @@ export function createKeeper({ inputs, outputs, seeded }: Manifest, tools: Tools
   const shapes: (Pick<Value, 'dims'> | undefined)[] = [];
   const values: Value[] = [];
   let results: readonly Value[];
+  let memory: WebAssembly.Memory;
+
+  function current({ input, at, copy, dims = [] }: Kept): Value {
+    const data = at === undefined ? copy : new arrayOf[computedType(input)](memory.buffer, at, elementCount(dims));
+    return { data: data as Elements, dims };
+  }
+
+  const publicFace = (state: Kept): State => ({
+    input: state.input.name,
+    output: outputs[state.output].name,
+    get dims() {
+      return state.dims && [...movedDims(state.dims, 0, state.outerAxis)];
+    },
+    get changes() {
+      return state.changes;
+    },
+    read: () => state.dims && tools.copyOut(state.input, withAxisMoved(current(state), 0, state.outerAxis)),
+  });
 
   function zeros({ input, start, outerAxis }: Kept, sizes: readonly number[]): Value {
     const dims = start.map((size) => (typeof size === 'number' ? size : sizes[size[0]]));
@@ -83,20 +105,20 @@ export function createKeeper({ inputs, outputs, seeded }: Manifest, tools: Tools
   /** Brings the states that lie in the runner's memory to where this run reads them. */
   function place(feeds: CheckedFeeds, runner: SyncRunner): void {
     const places = runner.place(values);
-    const { buffer } = places[0].data;
+    memory = runner.memory;
     for (const state of states) {
       state.placed = places[state.position].data.byteOffset;
       if (state.at === undefined) continue;
-      const dims = state.dims as number[];
       // A feed will take the state's place, and yet the run may be rejected.
-      if (feeds[state.position])
-        store(state, { data: new arrayOf[computedType(state.input)](buffer, state.at, elementCount(dims)), dims });
+      if (feeds[state.position]) store(state, current(state));
       else values[state.position] = places[state.position];
     }
-    move(states, buffer);
+    move(states, memory.buffer);
   }
 
   return {
+    state: states.map(publicFace),
+
     begin(feeds, runner) {
       for (let i = 0; i < feeds.length; i++) shapes[i] = values[i] = feeds[i] as Value;
       for (const { position, dims, outerAxis } of states)
@@ -143,6 +165,7 @@ export function createKeeper({ inputs, outputs, seeded }: Manifest, tools: Tools
         const result = results[state.output];
         const isEmpty = result.data.length === 0;
         const next = isEmpty ? values[state.position] : result;
+        if (!isEmpty || state.isFed) state.changes++;
         if (isEmpty && !state.dims && !state.isFed) continue;
         if (state.placed === undefined || (!isEmpty && result.data.byteOffset !== state.placed)) {
           if (next.data !== state.copy) store(state, next);
@@ -155,7 +178,10 @@ export function createKeeper({ inputs, outputs, seeded }: Manifest, tools: Tools
     },
 
     reset() {
-      for (const state of states) state.dims = state.at = state.copy = undefined;
+      for (const state of states) {
+        state.dims = state.at = state.copy = undefined;
+        state.changes++;
+      }
     },
   };
 }

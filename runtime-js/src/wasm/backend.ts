@@ -42,9 +42,10 @@ async function link(plan: WasmPlan, name: string, setup: ThreadSetup): Promise<K
 }
 
 /** A function of its own, so that the runner's closures keep nothing of the load alive. */
-function createRunner(plan: WasmPlan, machine: Machine, pool?: Pool): SyncRunner {
+function createRunner(plan: WasmPlan, machine: Machine, memory: WebAssembly.Memory, pool?: Pool): SyncRunner {
   machine.run([plan.prepare], []);
   return {
+    memory,
     threads: pool?.threads,
     runSync: (feeds) => machine.run(plan.stages, feeds),
     place: (feeds) => machine.prepare(plan.stages[0], feeds).receive,
@@ -74,7 +75,7 @@ async function start(plan: WasmPlan, loading: Loading, { startPool, control }: P
     };
     const weights = new Uint8Array(memory.buffer, heap + plan.weightsAt, download.size('weights.bin'));
     const [kernels] = await Promise.all([startThreads(), download.read('weights.bin', weights)]);
-    return createRunner(plan, new Machine(plan, kernels, memory, heap, control), pool);
+    return createRunner(plan, new Machine(plan, kernels, memory, heap, control), memory, pool);
   } catch (error) {
     await pool?.stop();
     throw error;
