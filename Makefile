@@ -105,4 +105,5 @@ include examples/examples.mk
 include playground/playground.mk
 include tests/fuzz/fuzz.mk
 include tests/plugin/plugin.mk
+include tests/transformers/transformers.mk
 include scripts/lint.mk

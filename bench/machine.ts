@@ -39,12 +39,12 @@ async function launchWith(gpuFlags: readonly string[], url: string): Promise<{ b
   await page.goto(url);
   const gpu = await page.evaluate(describeGpu);
   await page.close();
-  const { '@litertjs/core': litert, 'onnxruntime-web': ort } = manifest.dependencies;
+  const { '@litertjs/core': litert, 'onnxruntime-web': ort, '@wllama/wllama': wllama } = manifest.dependencies;
   const machine = {
     processor: `${cpus()[0].model.trim()}, ${availableParallelism()} cores`,
     exactInt8Product: hasExactInt8Product(),
     browser: `Chromium ${browser.version()}`,
-    peers: { 'onnxruntime-web': ort, litert },
+    peers: { 'onnxruntime-web': ort, litert, wllama },
     ...gpu,
   };
   return { browser, machine };

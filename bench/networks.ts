@@ -5,7 +5,7 @@ import { existsSync, globSync, readdirSync, readFileSync } from 'node:fs';
 import { basename, join, resolve } from 'node:path';
 import { ROOT } from '../tests/support/convert.js';
 import { readCaseFolder } from '../tests/support/test-data.js';
-import type { Tensors } from './protocol.ts';
+import type { Step, Tensors } from './protocol.ts';
 
 /** A case, with its first data set. */
 export interface Network {
@@ -17,6 +17,7 @@ export interface Network {
   readonly multiplyAdds?: number;
   readonly externalData: readonly string[];
   readonly hasTwin: boolean;
+  readonly step?: Step;
 }
 
 export function readNetwork(folder: string): Network {
@@ -30,13 +31,22 @@ export function readNetwork(folder: string): Network {
     expected: runs[0].expected,
     toleranceOfMax,
     multiplyAdds: existsSync(facts) ? JSON.parse(readFileSync(facts, 'utf8')).multiply_adds : undefined,
-    externalData: files.filter((file) => /^model\.onnx./.test(file)),
+    externalData: files.filter((file) => /^model\.onnx(?!\.json)./.test(file)),
     hasTwin: files.includes('model.tflite'),
   };
 }
 
+/** A language model's case, timed on a step of its own, and checked on the last position of its prompt's logits. */
+export function withStep(network: Network, step: Step): Network {
+  const { type, dims, data } = network.expected.logits;
+  const logits = { type, dims: [1, 1, dims[2]], data: (data as Float32Array).slice(-dims[2]) };
+  return { ...network, step, expected: { logits } };
+}
+
+type ModelSet = 'bench' | 'hub' | 'quantised' | 'language' | 'generative' | 'gguf';
+
 /** The folders of cases that the Python tools make, which happens now if it hasn't yet. */
-export function cachedCases(set: 'bench' | 'hub' | 'quantised', names: readonly string[]): string[] {
+export function cachedCases(set: ModelSet, names: readonly string[]): string[] {
   const root = execFileSync(join(ROOT, 'scripts/models'), [set], { encoding: 'utf8', stdio: ['ignore', 'pipe', 2] });
   return names.map((name) => join(root.trim(), name));
 }

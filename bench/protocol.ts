@@ -11,10 +11,16 @@ export type Backend = 'wasm' | 'webgl' | 'webgpu';
 
 /** One way to run a network. `fma-limit` runs no network: it is a loop of multiply-adds in registers. */
 export interface Contestant {
-  readonly engine: 'netkiln' | 'onnxruntime-web' | 'litert' | 'fma-limit';
+  readonly engine: 'netkiln' | 'onnxruntime-web' | 'litert' | 'wllama' | 'fma-limit';
   readonly backend: Backend;
   readonly threads: number;
   readonly relaxedSimd?: boolean;
+}
+
+/** For a language model: a run feeds the tokens from `past` on, and the cache holds those before. */
+export interface Step {
+  readonly tokens: readonly number[];
+  readonly past: number;
 }
 
 export interface Job extends Contestant {
@@ -23,6 +29,7 @@ export interface Job extends Contestant {
   readonly converted: string;
   readonly externalData: readonly string[];
   readonly feeds: Tensors;
+  readonly step?: Step;
 }
 
 /** What an engine holds, and what one warm run asks of the GPU. */
@@ -40,8 +47,8 @@ export interface Driver {
   start(job: Job): Promise<number>;
   /** Runs for at least this long and at least once. Resolves to the mean milliseconds of a run. */
   time(milliseconds: number): Promise<number>;
-  /** Of the latest run. */
-  outputs(): Tensors;
+  /** Of the latest run. A language model answers the case's own prompt for this. */
+  outputs(): Promise<Tensors>;
   resources(): Resources;
 }
 

@@ -39,10 +39,10 @@ class Lane {
   download!: Download;
 
   constructor(label: string, { contestant, network, mounted }: Entrant) {
-    const { feeds, externalData } = network;
+    const { feeds, externalData, step } = network;
     this.label = label;
     this.network = network;
-    this.job = { ...contestant, source: `${mounted}/source`, converted: `${mounted}/converted`, externalData, feeds };
+    this.job = { ...contestant, source: `${mounted}/source`, converted: `${mounted}/converted`, externalData, feeds, step };
   }
 
   /** A new page has a process and caches of its own, so nothing is left from an earlier start. */
@@ -60,7 +60,7 @@ class Lane {
   }
 
   async check(): Promise<void> {
-    if (this.job.engine === 'fma-limit') return;
+    if (this.job.engine === 'fma-limit' || this.job.engine === 'wllama') return;
     const { expected, toleranceOfMax } = this.network;
     const difference = outputMismatch(await this.page.evaluate(() => driver.outputs()), expected, toleranceOfMax);
     if (difference) throw new Error(`wrong output: ${difference}`);
@@ -104,9 +104,9 @@ export async function race(
   }
 
   await inTurn(async (lane) => {
-    await lane.check();
     const { label, page, runMs, firstResultMs, download } = lane;
     const resources = await page.evaluate(() => driver.resources());
+    await lane.check();
     result.measurements[label] = { runMs, firstResultMs, ...download, ...resources };
     await page.close();
   });

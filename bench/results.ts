@@ -29,6 +29,8 @@ export interface Row {
   /** Those that the network was converted with beside its suite's. They keep it out of the suite's means. */
   readonly ownFlags?: readonly string[];
   readonly multiplyAdds?: number;
+  /** What one run of a language model reads. */
+  readonly tokens?: number;
   readonly conversion?: Conversion;
   readonly measurements: Partial<Record<string, Measurement>>;
   readonly failures: Record<string, string>;

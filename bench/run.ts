@@ -3,7 +3,7 @@
 import { execFileSync } from 'node:child_process';
 import { parseArgs } from 'node:util';
 import { launch } from './machine.ts';
-import { casesIn, type Network, readNetwork } from './networks.ts';
+import { casesIn, type Network, readNetwork, withStep } from './networks.ts';
 import { type Entrant, race } from './race.ts';
 import { type Conversion, type Row, readResults, writeResults } from './results.ts';
 import { Site } from './site.ts';
@@ -51,9 +51,10 @@ async function prepare(network: Network, flags: readonly string[]) {
   return { network, mounted, conversion: await site.convert(mounted, flags) };
 }
 
-async function measure(suite: Suite, { name, folder, original, quantise }: Entry): Promise<Row> {
-  const network = readNetwork(folder);
-  const facts = { network: name, commit, ownFlags: quantise?.flags, multiplyAdds: network.multiplyAdds };
+async function measure(suite: Suite, { name, folder, original, quantise, step, gguf }: Entry): Promise<Row> {
+  const network = step ? withStep(readNetwork(folder), step) : readNetwork(folder);
+  if (gguf) site.link('gguf', gguf);
+  const facts = { network: name, commit, ownFlags: quantise?.flags, multiplyAdds: network.multiplyAdds, tokens: step && (step.past ? 1 : step.tokens.length) };
   const entrants: Record<string, Entrant> = {};
   let conversion: Conversion;
   try {
@@ -62,6 +63,7 @@ async function measure(suite: Suite, { name, folder, original, quantise }: Entry
     const asConverted = { ...network, toleranceOfMax: quantise?.toleranceOfMax ?? network.toleranceOfMax };
     for (const [label, contestant] of Object.entries(suite.contestants)) {
       if (contestant.engine === 'litert' && !network.hasTwin) continue;
+      if (contestant.engine === 'wllama' && !gguf) continue;
       entrants[label] = { ...prepared, contestant, network: contestant.engine === 'netkiln' ? asConverted : network };
     }
     if (original) {

@@ -1,7 +1,7 @@
 // The files that the pages load, served on loopback from a scratch folder.
 
 import { execFile } from 'node:child_process';
-import { mkdtempSync, readFileSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdtempSync, readFileSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { promisify } from 'node:util';
 import { gzipSync } from 'node:zlib';
@@ -13,7 +13,7 @@ import type { Conversion, Download } from './results.ts';
 
 const execute = promisify(execFile);
 const HERE = import.meta.dirname;
-const MODEL_FILE = /weights\.bin$|\/model\.(onnx|tflite)/;
+const MODEL_FILE = /weights\.bin$|\.gguf$|\/model\.(onnx|tflite)/;
 
 export class Site {
   readonly #root: string;
@@ -45,6 +45,10 @@ export class Site {
 
   get url(): string {
     return this.#server.url;
+  }
+
+  link(name: string, folder: string): void {
+    if (!existsSync(join(this.#root, name))) symlinkSync(folder, join(this.#root, name));
   }
 
   /** Gives a network a folder of its own, with the case in `source`. Returns that folder's URL path. */

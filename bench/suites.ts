@@ -1,8 +1,9 @@
 // What is compared, and on which networks.
 
+import { readFileSync } from 'node:fs';
 import { basename } from 'node:path';
 import { cachedCases, casesIn } from './networks.ts';
-import type { Backend, Contestant } from './protocol.ts';
+import type { Backend, Contestant, Step } from './protocol.ts';
 import type { Rules } from './race.ts';
 
 export const NETKILN = 'netkiln';
@@ -11,6 +12,7 @@ export const FLOAT32 = 'netkiln in float32';
 export const PLAIN_FLOAT32 = 'netkiln in float32 without relaxed SIMD';
 export const ORT = 'onnxruntime-web';
 export const LITERT = 'LiteRT.js';
+export const WLLAMA = 'wllama';
 export const LIMIT = 'FMA limit';
 
 /** One race, and so one row of a table. */
@@ -21,6 +23,9 @@ export interface Entry {
   readonly original?: string;
   /** Flags that make netkiln quantise the case, and how far its outputs may then be from the case's. */
   readonly quantise?: { readonly flags: readonly string[]; readonly toleranceOfMax: number };
+  readonly step?: Step;
+  /** The folder with the same language model for wllama. */
+  readonly gguf?: string;
 }
 
 export interface Suite extends Omit<Rules, 'seconds'> {
@@ -65,10 +70,40 @@ function quantisedEntries(): Entry[] {
   ];
 }
 
+export const PROMPT_TOKENS = 128;
+
+function languageEntries(): Entry[] {
+  const [int4, int8, text] = cachedCases('language', ['smollm2_int4', 'smollm2_int8', 'text.json']);
+  const [genai] = cachedCases('generative', ['smollm2_genai']);
+  const [gguf] = cachedCases('gguf', ['.']);
+  const tokens: number[] = JSON.parse(readFileSync(text, 'utf8')).passages.flat();
+  const steps = {
+    prompt: { tokens: tokens.slice(0, PROMPT_TOKENS), past: 0 },
+    next: { tokens, past: PROMPT_TOKENS },
+    at_1000: { tokens, past: 1000 },
+  };
+  return [int4, genai, int8].flatMap((folder) =>
+    Object.entries(steps).map(([name, step]) => ({
+      name: `${basename(folder)}/${name}`,
+      folder,
+      step,
+      gguf: folder === int4 && step.past <= PROMPT_TOKENS ? gguf : undefined,
+    })),
+  );
+}
+
 const RELAXED: Contestant = { engine: 'netkiln', backend: 'wasm', threads: 1 };
 const PLAIN: Contestant = { ...RELAXED, relaxedSimd: false };
 const WASM = { flags: [], contestants: pair('wasm'), minimumRounds: 7, coldStarts: 3 };
 const GPU = { minimumRounds: 3, coldStarts: 1 };
+
+const language = (threads: number): Suite => ({
+  entries: languageEntries,
+  flags: ['--state', 'past_key_values.*=present.*', '--last', 'logits', ...(threads > 1 ? ['--threads'] : [])],
+  contestants: { ...pair('wasm', threads), [WLLAMA]: { engine: 'wllama', backend: 'wasm', threads } },
+  minimumRounds: 5,
+  coldStarts: 1,
+});
 
 export const SUITES: Readonly<Record<string, Suite>> = {
   'one-thread': {
@@ -95,6 +130,9 @@ export const SUITES: Readonly<Record<string, Suite>> = {
     onOriginal: { [FLOAT32]: RELAXED, [PLAIN_FLOAT32]: PLAIN },
     coldStarts: 1,
   },
+  language: language(1),
+  'language-two-threads': language(2),
+  speech: { ...WASM, entries: () => cachedCases('generative', ['whisper_encoder', 'piper']).map(entryOf), coldStarts: 1 },
   cases: { ...WASM, entries: ({ cases }) => (cases ? casesIn(cases).map(entryOf) : []) },
   webgl: {
     ...GPU,

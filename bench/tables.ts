@@ -3,7 +3,7 @@
 import { markdownTable } from 'markdown-table';
 import { FMA_MULTIPLY_ADDS } from './protocol.ts';
 import { geometricMean, type Measurement, median, type Row, type SuiteResult, speedUp } from './results.ts';
-import { FLOAT32, LIMIT, LITERT, NETKILN, ORT, PLAIN_FLOAT32, PLAIN_SIMD } from './suites.ts';
+import { FLOAT32, LIMIT, LITERT, NETKILN, ORT, PLAIN_FLOAT32, PLAIN_SIMD, WLLAMA } from './suites.ts';
 
 interface Column {
   readonly title: string;
@@ -72,6 +72,11 @@ const CONVERSION = [
 ];
 const FOOTPRINT = [...START, MEMORY, ...CODE, WEIGHTS, ...CONVERSION];
 
+const rate = (label: string) =>
+  column(`${label}, tokens/s`, (row) => figure(row, label, ({ runMs }) => (1000 * (row.tokens ?? 1)) / median(runMs)));
+const against = (peer: string): Column[] => [rate(peer), { ...ratio('speed-up', (row) => speedUp(row, NETKILN, peer)), mean: undefined }];
+const TOKEN_RATES = [rate(NETKILN), ...against(ORT), ...against(WLLAMA)];
+
 /** By suite, then by the name that marks the table's place in the docs. */
 const TABLES: Record<string, Record<string, Column[]>> = {
   'one-thread': {
@@ -90,6 +95,9 @@ const TABLES: Record<string, Record<string, Column[]>> = {
     'quantised-plain-simd': [...PLAIN_SPEED, ...againstFloat32(PLAIN_SIMD, PLAIN_FLOAT32)],
     'quantised-footprint': [...START, MEMORY, WEIGHTS, ...CONVERSION],
   },
+  language: { language: [...TOKEN_RATES, MEMORY, WEIGHTS] },
+  'language-two-threads': { 'language-two-threads': TOKEN_RATES },
+  speech: { speech: [...SPEED, MEMORY] },
   cases: { cases: SPEED, 'cases-footprint': FOOTPRINT },
   webgl: {
     webgl: [
@@ -112,7 +120,7 @@ function table(columns: readonly Column[], rows: readonly Row[]): string {
   const lines = [
     ['network', ...columns.map(({ title }) => title)],
     ...averaged.map(line),
-    ['**geometric mean**', ...columns.map(({ mean }) => mean?.(averaged) ?? '')],
+    ...(columns.some(({ mean }) => mean) ? [['**geometric mean**', ...columns.map(({ mean }) => mean?.(averaged) ?? '')]] : []),
     ...rows.filter((row) => row.ownFlags).map(line),
   ];
   return markdownTable(lines, { align: ['l', ...columns.map(() => 'r')] });
@@ -122,8 +130,9 @@ function caption(suite: string, { machine, rows }: SuiteResult): string {
   const commits = [...new Set(rows.map((row) => row.commit))].join(' and ');
   const engines = [`netkiln ${commits}`, `${ORT} ${machine.peers[ORT]}`];
   if (rows.some((row) => row.measurements[LITERT])) engines.push(`${LITERT} ${machine.peers.litert}`);
+  if (rows.some((row) => row.measurements[WLLAMA])) engines.push(`${WLLAMA} ${machine.peers.wllama}`);
   const lines = [`${machine.processor}; ${machine.browser}; ${engines.join(', ')}.`];
-  if (suite === 'quantised' && machine.exactInt8Product !== undefined) {
+  if (/^(quantised|language)/.test(suite) && machine.exactInt8Product !== undefined) {
     lines.push(`This processor has ${machine.exactInt8Product ? 'an' : 'no'} exact 8-bit product.`);
   }
   if (suite === 'webgl' || suite === 'webgpu') {

@@ -37,7 +37,7 @@ bench-package: needs-cases tarball all $(BENCH_MODULES) browser
 	@$(WITH_PACKAGE) "$(TOOLS)/node" bench/package.ts --cases "$(CASES_FOLDER)" --networks "$(NETWORKS)" \
 		--seconds "$(SECONDS_EACH)"
 
-release-check: check-git-install check-large-model hub-models language-models
+release-check: check-git-install check-large-model hub-models language-models generative-models check-generative-examples
 ifdef CASES
 release-check: check-wine check-gpu-files check-conformance
 else

@@ -2,6 +2,7 @@
 
 import type { Driver, Tensor, Tensors } from '../protocol.ts';
 import { ENGINES, type Run } from './engines.ts';
+import { LANGUAGE_ENGINES } from './language.ts';
 import { beginRun, resources, watchResources } from './resources.ts';
 
 let run: Run;
@@ -15,11 +16,15 @@ function plain({ type, dims, data }: Tensor): Tensor {
 const driver: Driver = {
   async start(job) {
     const start = performance.now();
-    run = await ENGINES[job.engine](job);
+    const engine = (job.step ? LANGUAGE_ENGINES : ENGINES)[job.engine];
+    if (!engine) throw new Error("it can't run this kind of model");
+    run = await engine(job);
     latest = await run();
     return performance.now() - start;
   },
   async time(milliseconds) {
+    if (run.time) return run.time();
+    await run.rewind?.();
     const start = performance.now();
     let runs = 0;
     let elapsed: number;
@@ -31,7 +36,10 @@ const driver: Driver = {
     } while (elapsed < milliseconds);
     return elapsed / runs;
   },
-  outputs: () => Object.fromEntries(Object.entries(latest).map(([name, tensor]) => [name, plain(tensor)])),
+  async outputs() {
+    const outputs = (await run.outputs?.()) ?? latest;
+    return Object.fromEntries(Object.entries(outputs).map(([name, tensor]) => [name, plain(tensor)]));
+  },
   resources,
 };
 

@@ -1,21 +1,37 @@
 // Each engine, loaded and called as its own documentation says. A run starts and ends with arrays in JavaScript.
 
 import type { Tensor as OrtTensor } from 'onnxruntime-web';
+import type { Feeds, Model } from '../../runtime-js/types/index.d.ts';
 import { FMA_ITERATIONS, type Job, type Tensor, type Tensors } from '../protocol.ts';
 
-export type Run = () => Promise<Tensors>;
+export interface Run {
+  (): Promise<Tensors>;
+  /** Comes before each turn, and isn't timed. */
+  rewind?(): Promise<unknown>;
+  /** Replaces a turn, for an engine that times itself. Resolves to the milliseconds of a run. */
+  time?(): Promise<number>;
+  /** Gives the outputs to check, where those of the timed runs have no expected values. */
+  outputs?(): Promise<Tensors>;
+}
 
-async function netkiln({ converted, backend, threads, relaxedSimd, feeds }: Job): Promise<Run> {
+export type Engines = Partial<Record<Job['engine'], (job: Job) => Promise<Run>>>;
+
+export async function loadNetkiln({ converted, backend, threads, relaxedSimd }: Job): Promise<Model> {
   const { load } = await import(`${converted}/index.js`);
   const model = await load({ backend, threads, relaxedSimd });
   if (model.threads !== threads) throw new Error(`ran on ${model.threads} threads: ${JSON.stringify(model.notes)}`);
-  return () => model.run(feeds);
+  return model;
+}
+
+async function netkiln(job: Job): Promise<Run> {
+  const model = await loadNetkiln(job);
+  return () => model.run(job.feeds as unknown as Feeds);
 }
 
 /** The smallest build that has each back end. */
 const ORT_BUILDS = { wasm: 'ort.wasm.bundle.min.mjs', webgl: 'ort.webgl.min.mjs', webgpu: 'ort.webgpu.bundle.min.mjs' };
 
-async function onnxruntimeWeb({ source, externalData, backend, threads, feeds }: Job): Promise<Run> {
+export async function loadOnnxruntimeWeb({ source, externalData, backend, threads }: Job) {
   const build = `/peers/onnxruntime-web/dist/${ORT_BUILDS[backend]}`;
   const ort: typeof import('onnxruntime-web') = await import(build);
   ort.env.wasm.numThreads = threads;
@@ -24,12 +40,15 @@ async function onnxruntimeWeb({ source, externalData, backend, threads, feeds }:
     externalData: externalData.map((path) => ({ path, data: `${source}/${path}` })),
   });
   if (ort.env.wasm.numThreads !== threads) throw new Error(`ran on ${ort.env.wasm.numThreads} threads`);
-  const tensors = Object.entries(feeds).map(([name, { type, data, dims }]) => [
-    name,
-    new ort.Tensor(type as OrtTensor.Type, data as OrtTensor.DataType, dims),
-  ]);
-  const ortFeeds = Object.fromEntries(tensors);
-  return () => session.run(ortFeeds) as Promise<Tensors>;
+  const tensorOf = ({ type, data, dims }: Tensor) => new ort.Tensor(type as OrtTensor.Type, data as OrtTensor.DataType, dims);
+  const feedsOf = (tensors: Tensors) => Object.fromEntries(Object.entries(tensors).map(([name, it]) => [name, tensorOf(it)]));
+  return { session, feedsOf };
+}
+
+async function onnxruntimeWeb(job: Job): Promise<Run> {
+  const { session, feedsOf } = await loadOnnxruntimeWeb(job);
+  const feeds = feedsOf(job.feeds);
+  return () => session.run(feeds) as Promise<Tensors>;
 }
 
 function channelsLast({ data, dims: [batch, channels, height, width] }: Tensor): [Float32Array<ArrayBuffer>, number[]] {
@@ -74,4 +93,4 @@ async function fmaLimit(): Promise<Run> {
   };
 }
 
-export const ENGINES = { netkiln, 'onnxruntime-web': onnxruntimeWeb, litert, 'fma-limit': fmaLimit };
+export const ENGINES: Engines = { netkiln, 'onnxruntime-web': onnxruntimeWeb, litert, 'fma-limit': fmaLimit };

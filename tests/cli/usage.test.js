@@ -11,8 +11,8 @@ const model = writeGraph(SCALED);
 const unsupported = writeGraph({
   ...SCALED,
   nodes: [
-    { op: 'RandomUniformLike', inputs: ['x'], outputs: ['noise'] },
-    { op: 'Bernoulli', inputs: ['noise'], outputs: ['y'] },
+    { op: 'StringNormalizer', inputs: ['x'], outputs: ['noise'] },
+    { op: 'RegexFullMatch', inputs: ['noise'], outputs: ['y'] },
   ],
 });
 
@@ -60,7 +60,7 @@ test('bad input names its cause, and writes nothing', async () => {
   for (const [args, message, settings] of [
     [['missing.onnx'], /missing\.onnx/],
     [[garbage], /garbage\.onnx/],
-    [[unsupported], /^(?=.*RandomUniformLike)(?=.*Bernoulli)/s],
+    [[unsupported], /^(?=.*StringNormalizer)(?=.*RegexFullMatch)/s],
     [[model, '--shape', 'z=1'], /'z'/],
     [[model, '--dim', 'steps=1'], /steps/],
     [[model, '--verify', 'no such folder'], /no such folder/],
@@ -86,8 +86,8 @@ test('--inspect describes a model, and writes nothing', async () => {
 test('--inspect lists what is lacking', async () => {
   const { status, stdout } = await convertModel([unsupported, '--inspect']);
   assert.equal(status, 0);
-  assert.match(stdout, /Bernoulli +1 +not supported/);
-  assert.match(stdout, /wasm +lacks: RandomUniformLike/);
+  assert.match(stdout, /RegexFullMatch +1 +not supported/);
+  assert.match(stdout, /wasm +lacks: StringNormalizer/);
 });
 
 test('--shape, --dim and --constant bind inputs, whatever their names hold', async () => {

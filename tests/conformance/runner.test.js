@@ -15,7 +15,7 @@ test('merged cases get their own verdicts', async () => {
   for (const [name, op, y, feed = x] of [
     ['right', 'Neg', [-1, 2]],
     ['wrong', 'Abs', [1, -2]],
-    ['refused', 'Bernoulli', [1, 0]],
+    ['refused', 'RegexFullMatch', [1, 0]],
     ['crashed', 'Relu', [1, 0], tensor([3], [1, 2, 3])],
   ]) {
     const set = join(root, 'own', name, 'test_data_set_0');

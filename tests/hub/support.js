@@ -8,6 +8,8 @@ import { openModel } from '../support/session.js';
 
 export const BACKENDS = (process.env.BACKENDS || 'wasm,webgl,webgpu').split(',');
 
+export const AS_DECODER = ['--state', 'past_key_values.*=present.*', '--last', 'logits'];
+
 /** The folder of a set of cases, which are downloaded and exported now if they haven't been yet. */
 export const modelSet = (set) => execFileSync(join(ROOT, 'scripts/models'), [set], { encoding: 'utf8' }).trim();
 

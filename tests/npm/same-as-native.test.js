@@ -35,7 +35,7 @@ for (const [name, status, args] of [
   [
     'an unsupported operator',
     1,
-    [writeGraph({ ...SCALED, nodes: [{ op: 'Bernoulli', inputs: ['x'], outputs: ['y'] }] })],
+    [writeGraph({ ...SCALED, nodes: [{ op: 'RegexFullMatch', inputs: ['x'], outputs: ['y'] }] })],
   ],
   ['a tensor of more than 2^32 bytes', 1, [model, '--dim', 'batch=1431655766']],
   ['a constant of the wrong shape', 1, [model, '--constant', 'scale=[1,2]']],

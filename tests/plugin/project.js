@@ -36,12 +36,12 @@ export const mainScript = (options = {}) => `import { load } from './model.onnx'
 import { run } from './run.js';
 globalThis.result = run(load, ${JSON.stringify(options)});`;
 
-export function createProject(files) {
+export function createProject(files, { linksNetkiln = true } = {}) {
   const root = join(scratchFolder(), "Zoë's app");
   write(root, { 'package.json': '{ "type": "module" }', 'run.js': RUN, 'main.js': mainScript(), ...files });
   write(root, { 'index.html': pageFor('./main.js') });
   mkdirSync(join(root, 'node_modules'));
-  symlinkSync(ROOT, join(root, 'node_modules/netkiln'));
+  if (linksNetkiln) symlinkSync(ROOT, join(root, 'node_modules/netkiln'));
   for (const name of ['vite', 'vitest']) symlinkSync(join(TOOLS, name), join(root, 'node_modules', name));
   return root;
 }

@@ -56,6 +56,20 @@ test('a page and a worker run models with their own options, under a base, in th
   assert.deepEqual(lines.sort(), ['netkiln: converting model.onnx', 'netkiln: converting nets/other.onnx']);
 });
 
+test('with `worker`, load() starts a worker of its own, in the dev server and built', async (t) => {
+  const main = `import { load } from './model.onnx';
+    import { run } from './run.js';
+    globalThis.result = Promise.all([run(load), load().then((model) => 'runSync' in model)]);`;
+  const root = createProject({ 'model.onnx': scaling([2, 3]), 'main.js': main });
+  const config = () => configFor(root, { worker: true });
+  assert.deepEqual(await buildAndOpen(config()), [ran([2, 30]), false]);
+  assert.deepEqual(await resultAt(await startServer(t, config())), [ran([2, 30]), false]);
+  const types = readFileSync(join(root, 'model.onnx.d.ts'), 'utf8');
+  assert.deepEqual(types.match(/^(import|export function (load|prefetch)).*/gm), [
+    'export function load(options?: LoadOptions): Promise<WorkerModel>;',
+  ]);
+});
+
 test('the dev server reloads when a model or its data changes, and shows refusals in the overlay', async (t) => {
   const root = createProject({ 'model.onnx': scaling([2, 3], { op: 'Frobnicate' }) });
   const page = await openPage(await startServer(t, configFor(root, { cacheDir: scratchFolder() })));

@@ -27,10 +27,10 @@ std::string primitives_of(const Graph& graph) {
 
 TEST_F(Lowering, ListsAllUnsupportedOperatorsAtOnce) {
   const Path model =
-      graph(node("RandomNormalLike", R"("x")", "", "a") + "," + node("RandomNormalLike", R"("a")", "", "b") + "," +
+      graph(node("StringNormalizer", R"("x")", "", "a") + "," + node("StringNormalizer", R"("a")", "", "b") + "," +
                 node("com.example.Magic", R"("b")", "", "c") + "," + node("Gelu", R"("c")"),
             "[2]", "", 13);
-  EXPECT_THAT(refusal_of(model), AllOf(HasSubstr("RandomNormalLike 'n' and 1 more"), HasSubstr("com.example.Magic 'n'"),
+  EXPECT_THAT(refusal_of(model), AllOf(HasSubstr("StringNormalizer 'n' and 1 more"), HasSubstr("com.example.Magic 'n'"),
                                        HasSubstr("Gelu 'n' (it needs opset 20, and the model has 13)")));
   const auto uses = ModelFile(disk, model).operators();
   ASSERT_EQ(uses.size(), 3U);

@@ -1,0 +1,92 @@
+// Each engine on a language model. A turn starts from the step's own cache, and its runs then follow on one another.
+
+import type { Feeds } from '../../runtime-js/types/index.d.ts';
+import type { Job, Step, Tensor, Tensors } from '../protocol.ts';
+import { type Engines, loadNetkiln, loadOnnxruntimeWeb, type Run } from './engines.ts';
+
+/** Runs on the cache in `feeds`, or without one on what the run before has left. */
+interface Decoder {
+  run(feeds: Tensors): Promise<Tensors>;
+  cache(): Tensors;
+}
+
+const isCache = ([name]: [string, unknown]): boolean => name.startsWith('past_key_values');
+const row = (values: readonly number[]): Tensor => ({ type: 'int64', dims: [1, values.length], data: BigInt64Array.from(values, BigInt) });
+
+function feedsFor(tokens: readonly number[], past: number): Tensors {
+  const length = past + tokens.length;
+  return {
+    input_ids: row(tokens),
+    attention_mask: { type: 'int64', dims: [1, length], data: new BigInt64Array(length).fill(1n) },
+    position_ids: row(tokens.map((_, k) => past + k)),
+  };
+}
+
+function lastPosition({ type, dims: [, positions, size], data }: Tensor): Tensor {
+  return { type, dims: [1, 1, size], data: (data as Float32Array).subarray((positions - 1) * size) };
+}
+
+async function steps(decoder: Decoder, { feeds, step }: Job): Promise<Run> {
+  const { tokens, past } = step as Step;
+  const empty = Object.fromEntries(Object.entries(feeds).filter(isCache));
+  const outputs = async () => ({ logits: lastPosition((await decoder.run(feeds)).logits) });
+  if (past === 0) return Object.assign(() => decoder.run({ ...feedsFor(tokens, 0), ...empty }), { outputs });
+
+  // Pieces keep the prompt's activations small. Its last token is left for rewind().
+  const PIECE = 64;
+  for (let at = 0; at < past - 1; at += PIECE) {
+    await decoder.run({ ...feedsFor(tokens.slice(at, Math.min(at + PIECE, past - 1)), at), ...(at === 0 && empty) });
+  }
+  const saved = decoder.cache();
+  let length = past - 1;
+  const run = (cache?: Tensors) => decoder.run({ ...feedsFor([tokens[length % tokens.length]], length++), ...cache });
+  function rewind(): Promise<unknown> {
+    length = past - 1;
+    return run(saved);
+  }
+  return Object.assign(() => run(), { rewind, outputs });
+}
+
+async function netkiln(job: Job): Promise<Run> {
+  const model = await loadNetkiln(job);
+  const cache = () => Object.fromEntries(model.state.map(({ input, read }) => [input, read() as Tensor]));
+  return steps({ run: (feeds) => model.run(feeds as unknown as Feeds), cache }, job);
+}
+
+async function onnxruntimeWeb(job: Job): Promise<Run> {
+  const { session, feedsOf } = await loadOnnxruntimeWeb(job);
+  let cache: Tensors = {};
+  async function run(feeds: Tensors): Promise<Tensors> {
+    const outputs = (await session.run(feedsOf({ ...cache, ...feeds }))) as Tensors;
+    const renamed = Object.entries(outputs).map(([name, it]): [string, Tensor] => [name.replace('present', 'past_key_values'), it]);
+    cache = Object.fromEntries(renamed.filter(isCache));
+    return outputs;
+  }
+  return steps({ run, cache: () => cache }, job);
+}
+
+/** wllama takes text and not tokens, and reports the time that it spent on the prompt and on each later token. */
+async function wllama({ threads, step }: Job): Promise<Run> {
+  const { tokens, past } = step as Step;
+  const build = '/peers/@wllama/wllama/esm/index.min.js';
+  const { Wllama, LoggerWithoutDebug } = await import(build);
+  const engine = new Wllama({ default: '/peers/@wllama/wllama/esm/wasm/wllama.wasm' }, { logger: LoggerWithoutDebug });
+  const file = await (await fetch('/gguf/smollm2.gguf')).blob();
+  await engine.loadModel([file], { n_threads: threads, n_gpu_layers: 0, n_ctx: 2048 });
+  const complete = (prompt: string, count: number, options?: object) =>
+    engine.createCompletion({ prompt, max_tokens: count, temperature: 0, ...options });
+
+  const { choices } = await complete('The capital of France is', 4);
+  if (!choices[0].text.includes('Paris')) throw new Error(`wrong output: ${choices[0].text}`);
+  async function time(): Promise<number> {
+    // This word is one token.
+    const prompt = ' the'.repeat(past || tokens.length);
+    const { timings } = await complete(prompt, past ? 5 : 1, { cache_prompt: past > 0, ignore_eos: true });
+    if (!past && timings.prompt_n !== tokens.length) throw new Error(`the prompt had ${timings.prompt_n} tokens`);
+    // The first new token comes with the prompt.
+    return past ? timings.predicted_ms / (timings.predicted_n - 1) : timings.prompt_ms;
+  }
+  return Object.assign(async () => ({}), { time });
+}
+
+export const LANGUAGE_ENGINES: Engines = { netkiln, 'onnxruntime-web': onnxruntimeWeb, wllama };

@@ -1,0 +1,78 @@
+// `make generative-models`: language models with their cache as state, and models for speech, on wasm.
+
+import assert from 'node:assert/strict';
+import { readFileSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { test } from 'node:test';
+import { importFolder } from '../runtime/hosts.js';
+import { convert, ROOT } from '../support/convert.js';
+import { assertOutputs, tensor } from '../support/tensors.js';
+import { readCaseFolder } from '../support/test-data.js';
+import { AS_DECODER, checkRuns, modelSet } from './support.js';
+
+const [LANGUAGE, GENERATIVE] = ['language', 'generative'].map(modelSet);
+const TOKENS = JSON.parse(readFileSync(join(LANGUAGE, 'text.json'), 'utf8')).passages.flat();
+
+const row = (values) => tensor([1, values.length], values, 'int64');
+const feedsFor = (tokens, past) => ({
+  input_ids: row(tokens),
+  attention_mask: row(Array(past + tokens.length).fill(1)),
+  position_ids: row(tokens.map((_, k) => past + k)),
+});
+const lastRow = ({ dims, data }) => tensor([1, 1, dims[2]], data.slice(-dims[2]));
+const loadDecoder = async (file) => (await importFolder(await convert(file, AS_DECODER))).load();
+
+async function greedy(run, prompt, count) {
+  const tokens = [...prompt];
+  for (let past = 0; tokens.length < prompt.length + count; ) {
+    const { data } = lastRow((await run(feedsFor(tokens.slice(past), past))).logits);
+    past = tokens.length;
+    tokens.push(data.reduce((best, value, k) => (value > data[best] ? k : best), 0));
+  }
+  return tokens;
+}
+
+test("greedy text from SmolLM2's float32 file equals ONNX Runtime's for 64 tokens", async () => {
+  const { model: file, runs } = readCaseFolder(join(LANGUAGE, 'smollm2_float32'));
+  const model = await loadDecoder(file);
+  const ours = await greedy((feeds) => model.run(feeds), TOKENS.slice(0, 24), 64);
+  await model.release();
+
+  const ort = await import(join(ROOT, 'bench/node_modules/onnxruntime-web/dist/ort.node.min.mjs'));
+  ort.env.wasm.numThreads = 1;
+  const session = await ort.InferenceSession.create(readFileSync(file));
+  let cache = runs[0].feeds;
+  async function run(feeds) {
+    const tensors = Object.entries({ ...cache, ...feeds }).map(([name, it]) => [name, new ort.Tensor(it.type, it.data, it.dims)]);
+    const { logits, ...present } = await session.run(Object.fromEntries(tensors));
+    cache = Object.fromEntries(Object.entries(present).map(([name, it]) => [name.replace('present', 'past_key_values'), it]));
+    return { logits };
+  }
+  assert.deepEqual(ours, await greedy(run, TOKENS.slice(0, 24), 64));
+});
+
+for (const folder of [join(LANGUAGE, 'smollm2_int4'), join(LANGUAGE, 'smollm2_int8'), join(GENERATIVE, 'smollm2_genai')]) {
+  const { model: file, runs, toleranceOfMax } = readCaseFolder(folder);
+  test(`${folder.split('/').pop()} follows ONNX Runtime on its own cache, and stays small at 1,000 tokens`, async (t) => {
+    const memories = t.mock.method(WebAssembly, 'Memory');
+    const model = await loadDecoder(file);
+    for (const { feeds, expected } of runs) {
+      const { input_ids, attention_mask, position_ids } = feeds;
+      assertOutputs(await model.run({ input_ids, attention_mask, position_ids }), { logits: lastRow(expected.logits) }, toleranceOfMax);
+    }
+    await model.reset();
+    for (let past = 0; past < 1000; past += 50) await model.run(feedsFor(TOKENS.slice(past, past + 50), past));
+    const bytes = memories.mock.calls[0].result.buffer.byteLength;
+    const fileBytes = statSync(file).size + (statSync(`${file}.data`, { throwIfNoEntry: false })?.size ?? 0);
+    t.diagnostic(`${(bytes / 1e6).toFixed(1)} MB, which is ${(bytes / fileBytes).toFixed(2)} times the file`);
+    assert.ok(bytes <= 1.5 * fileBytes);
+    await model.release();
+  });
+}
+
+for (const name of ['whisper_encoder', 'piper']) {
+  test(`${name} gives ONNX Runtime's results`, async () => {
+    const found = readCaseFolder(join(GENERATIVE, name));
+    await checkRuns(found, 'wasm', [], (outputs, { expected }) => assertOutputs(outputs, expected, found.toleranceOfMax));
+  });
+}
