@@ -42,7 +42,14 @@ class Lane {
     const { feeds, externalData, step } = network;
     this.label = label;
     this.network = network;
-    this.job = { ...contestant, source: `${mounted}/source`, converted: `${mounted}/converted`, externalData, feeds, step };
+    this.job = {
+      ...contestant,
+      source: `${mounted}/source`,
+      converted: `${mounted}/converted`,
+      externalData,
+      feeds,
+      step,
+    };
   }
 
   /** A new page has a process and caches of its own, so nothing is left from an earlier start. */

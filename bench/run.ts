@@ -54,7 +54,13 @@ async function prepare(network: Network, flags: readonly string[]) {
 async function measure(suite: Suite, { name, folder, original, quantise, step, gguf }: Entry): Promise<Row> {
   const network = step ? withStep(readNetwork(folder), step) : readNetwork(folder);
   if (gguf) site.link('gguf', gguf);
-  const facts = { network: name, commit, ownFlags: quantise?.flags, multiplyAdds: network.multiplyAdds, tokens: step && (step.past ? 1 : step.tokens.length) };
+  const facts = {
+    network: name,
+    commit,
+    ownFlags: quantise?.flags,
+    multiplyAdds: network.multiplyAdds,
+    tokens: step && (step.past ? 1 : step.tokens.length),
+  };
   const entrants: Record<string, Entrant> = {};
   let conversion: Conversion;
   try {

@@ -132,7 +132,11 @@ export const SUITES: Readonly<Record<string, Suite>> = {
   },
   language: language(1),
   'language-two-threads': language(2),
-  speech: { ...WASM, entries: () => cachedCases('generative', ['whisper_encoder', 'piper']).map(entryOf), coldStarts: 1 },
+  speech: {
+    ...WASM,
+    entries: () => cachedCases('generative', ['whisper_encoder', 'piper']).map(entryOf),
+    coldStarts: 1,
+  },
   cases: { ...WASM, entries: ({ cases }) => (cases ? casesIn(cases).map(entryOf) : []) },
   webgl: {
     ...GPU,

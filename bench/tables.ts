@@ -74,7 +74,10 @@ const FOOTPRINT = [...START, MEMORY, ...CODE, WEIGHTS, ...CONVERSION];
 
 const rate = (label: string) =>
   column(`${label}, tokens/s`, (row) => figure(row, label, ({ runMs }) => (1000 * (row.tokens ?? 1)) / median(runMs)));
-const against = (peer: string): Column[] => [rate(peer), { ...ratio('speed-up', (row) => speedUp(row, NETKILN, peer)), mean: undefined }];
+const against = (peer: string): Column[] => [
+  rate(peer),
+  { ...ratio('speed-up', (row) => speedUp(row, NETKILN, peer)), mean: undefined },
+];
 const TOKEN_RATES = [rate(NETKILN), ...against(ORT), ...against(WLLAMA)];
 
 /** By suite, then by the name that marks the table's place in the docs. */
@@ -120,7 +123,9 @@ function table(columns: readonly Column[], rows: readonly Row[]): string {
   const lines = [
     ['network', ...columns.map(({ title }) => title)],
     ...averaged.map(line),
-    ...(columns.some(({ mean }) => mean) ? [['**geometric mean**', ...columns.map(({ mean }) => mean?.(averaged) ?? '')]] : []),
+    ...(columns.some(({ mean }) => mean)
+      ? [['**geometric mean**', ...columns.map(({ mean }) => mean?.(averaged) ?? '')]]
+      : []),
     ...rows.filter((row) => row.ownFlags).map(line),
   ];
   return markdownTable(lines, { align: ['l', ...columns.map(() => 'r')] });

@@ -84,7 +84,10 @@ const Job* Conversion::next_job() {
 }
 
 void Conversion::assemble_folder() {
-  FolderOptions layout{.inline_files = options_.inline_files, .emit_source = options_.emit_source, .shard_bytes = options_.shard_bytes};
+  FolderOptions layout{.inline_files = options_.inline_files,
+                       .emit_source = options_.emit_source,
+                       .profile = options_.profile,
+                       .shard_bytes = options_.shard_bytes};
   if (options_.report) {
     layout.extra_files["report.html"] = make_report(options_.model.filename(), content_, example_sizes_);
   }

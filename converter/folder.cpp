@@ -2,6 +2,7 @@
 
 #include <google/protobuf/stubs/strutil.h>
 
+#include <algorithm>
 #include <set>
 #include <string_view>
 
@@ -47,6 +48,13 @@ std::set<std::string> runtime_parts(const FolderContent& content) {
   return parts;
 }
 
+bool has_half_ports(const FolderContent& content) {
+  const auto is_half = [](const FolderPort& port) { return port.type == DType::Float16; };
+  const auto holds_half = [](const NamedTensor& bound) { return bound.tensor.type() == DType::Float16; };
+  return std::ranges::any_of(content.inputs, is_half) || std::ranges::any_of(content.outputs, is_half) ||
+         std::ranges::any_of(content.bound_inputs, holds_half);
+}
+
 /// The names of the shards of each file that was cut.
 using Shards = std::map<std::string, std::vector<std::string>>;
 
@@ -88,12 +96,14 @@ Json manifest(const FolderContent& content, const Files& assets, const Shards& s
   return manifest;
 }
 
-std::string index_script(const FolderContent& content, const Files& assets, const Shards& shards, bool inline_files) {
-  std::string text = "const FOLDER = {\nmanifest: " + json_expression(manifest(content, assets, shards)) + ",\nassets: {\n";
+std::string index_script(const FolderContent& content, const Files& assets, const Shards& shards,
+                         const FolderOptions& options) {
+  std::string text =
+      "const FOLDER = {\nmanifest: " + json_expression(manifest(content, assets, shards)) + ",\nassets: {\n";
   uint64_t inlined = 0;
   for (const auto& [name, bytes] : assets) {
     text += fmt::format("'{}': () => ", name);
-    if (inline_files) {
+    if (options.inline_files) {
       inlined += bytes.size();
       require(inlined <= kInlineBytes, "--inline can hold {} MiB, and this model is larger", kInlineBytes >> 20);
       std::string digits;
@@ -107,7 +117,12 @@ std::string index_script(const FolderContent& content, const Files& assets, cons
   std::string bundle = "index";
   for (const std::string& part : runtime_parts(content)) bundle += '+' + part;
   text += "}};\n";
-  if (content.is_seeded || !content.states.empty()) text += runtime_file("state.js");
+  for (const auto& [part, is_needed] : {std::pair("half", has_half_ports(content)),
+                                        {"inline", options.inline_files},
+                                        {"profile", options.profile && runtime_parts(content).contains("wasm")},
+                                        {"state", content.is_seeded || !content.states.empty()}}) {
+    if (is_needed) text += runtime_file(fmt::format("parts+{}.js", part));
+  }
   return text + runtime_file(bundle + ".js");
 }
 
@@ -119,8 +134,8 @@ std::string workerd_script(const Shards& shards) {
          "import relaxed from './relaxed.wasm';\n"
          "import simd from './simd.wasm';\n\n"
          "const MODULES = { 'relaxed.wasm': relaxed, 'simd.wasm': simd };\n"
-         "const WEIGHT_FILES = " + weights.dump() + ";\n\n" +
-         runtime_file("workerd.js");
+         "const WEIGHT_FILES = " +
+         weights.dump() + ";\n\n" + runtime_file("workerd.js");
 }
 
 std::string signature(const std::vector<FolderPort>& ports) {
@@ -147,10 +162,11 @@ std::string package_description(bool has_workerd) {
   Json entry{{"types", "./index.d.ts"}};
   if (has_workerd) entry["workerd"] = "./workerd.js";
   entry["default"] = "./index.js";
-  const Json package{{"type", "module"},
-                     {"main", "./index.js"},
-                     {"types", "./index.d.ts"},
-                     {"exports", {{".", entry}, {"./image", "./image.js"}, {"./in-worker", "./in-worker.js"}, {"./*", "./*"}}}};
+  const Json package{
+      {"type", "module"},
+      {"main", "./index.js"},
+      {"types", "./index.d.ts"},
+      {"exports", {{".", entry}, {"./image", "./image.js"}, {"./in-worker", "./in-worker.js"}, {"./*", "./*"}}}};
   return package.dump(2) + '\n';
 }
 
@@ -181,10 +197,11 @@ Files make_folder(FolderContent& content, const FolderOptions& options) {
 
   const std::set<std::string> parts = runtime_parts(content);
   const bool has_workerd = parts.contains("wasm") && !options.inline_files;
-  add(files, "index.js", index_script(content, assets, shards, options.inline_files));
+  add(files, "index.js", index_script(content, assets, shards, options));
   add(files, "index.d.ts", type_declarations(content));
   add(files, "package.json", package_description(has_workerd));
-  for (const char* name : {"image.js", "image.d.ts", "in-worker.js", "in-worker.d.ts"}) add(files, name, runtime_file(name));
+  for (const char* name : {"image.js", "image.d.ts", "in-worker.js", "in-worker.d.ts"})
+    add(files, name, runtime_file(name));
   add(files, "model-worker.js", kImportIndex + runtime_file("model-worker.js"));
   if (parts.contains("threads")) add(files, "worker.js", runtime_file("worker.js"));
   if (has_workerd) {

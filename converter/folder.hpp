@@ -34,8 +34,9 @@ struct FolderContent {
 };
 
 struct FolderOptions {
-  bool inline_files = false;  ///< --inline
-  bool emit_source = false;   ///< --emit-source
+  bool inline_files = false;      ///< --inline
+  bool emit_source = false;       ///< --emit-source
+  bool profile = false;           ///< --profile
   size_t shard_bytes = SIZE_MAX;  ///< --shard
   /// Further files to take into the folder and its list, such as report.html.
   Files extra_files;

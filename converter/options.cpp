@@ -114,8 +114,9 @@ void declare_flags(CLI::App& app, Options& options) {
     if (!(megabytes >= 0.001)) throw CLI::ValidationError("--shard", "expected a size in megabytes, from 0.001");
     options.shard_bytes = static_cast<size_t>(std::min(std::round(megabytes * 1e6), double{UINT32_MAX}));
   };
-  CLI::Option* shard = app.add_option_function<double>("--shard", store_shard, "No file of weights is larger. Not with --inline")
-      ->option_text("MB");
+  CLI::Option* shard =
+      app.add_option_function<double>("--shard", store_shard, "No file of weights is larger. Not with --inline")
+          ->option_text("MB");
   app.add_flag("--inline", options.inline_files, "Put the wasm modules and weights inside index.js. Not with --threads")
       ->excludes(threads, shard)
       ->option_text(" ");

@@ -8,8 +8,8 @@
 #include "converter/sample_sizes.hpp"
 #include "graph/eval/evaluate.hpp"
 #include "graph/ir/error.hpp"
-#include "graph/passes/passes.hpp"
 #include "graph/ir/limits.hpp"
+#include "graph/passes/passes.hpp"
 
 namespace netkiln {
 namespace {

@@ -18,7 +18,11 @@ const NODE_ENTRIES = {
   rollup: 'plugin/rollup.ts',
   esbuild: 'plugin/esbuild.ts',
 };
-const BROWSER_ENTRIES = { browser: 'browser/index.ts', 'browser-worker': 'browser/worker.ts', onnxruntime: 'onnxruntime/index.ts' };
+const BROWSER_ENTRIES = {
+  browser: 'browser/index.ts',
+  'browser-worker': 'browser/worker.ts',
+  onnxruntime: 'onnxruntime/index.ts',
+};
 
 function bundle(entries: Record<string, string>, platform: BuildOptions['platform']) {
   return build({

@@ -28,8 +28,10 @@ foreach(bundle IN LISTS bundles)
   netkiln_bundle(files ${bundle}.js src/index.ts --minify ${flags})
 endforeach()
 
-# A part that the others don't call directly is a script of its own, which the converter puts before the bundle.
-netkiln_bundle(files state.js src/state/index.ts --minify --format=iife --line-limit=400)
+# Each of these is a script of its own, which the converter puts before the bundle: see src/folder.ts.
+foreach(part IN ITEMS half inline profile state)
+  netkiln_bundle(files parts+${part}.js src/parts/${part}.ts --minify --format=iife --line-limit=400)
+endforeach()
 
 netkiln_bundle(files worker.js src/wasm/worker.ts --minify)
 netkiln_bundle(files in-worker.js src/in-worker/client.ts --minify)

@@ -40,7 +40,9 @@ def add_tokens(gguf: ModuleType, writer: Any, tokenizer: Any) -> None:
     writer.add_tokenizer_pre("smollm")
     writer.add_token_list(tokens)
     writer.add_token_types([gguf.TokenType.CONTROL if token in special else gguf.TokenType.NORMAL for token in tokens])
-    writer.add_token_merges([pair if isinstance(pair, str) else " ".join(pair) for pair in tokenizer["model"]["merges"]])
+    writer.add_token_merges(
+        [pair if isinstance(pair, str) else " ".join(pair) for pair in tokenizer["model"]["merges"]]
+    )
     writer.add_add_bos_token(False)
 
 
@@ -72,6 +74,8 @@ if __name__ == "__main__":
     root = Path(sys.argv[1])
     root.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as packages:
-        subprocess.check_call([sys.executable, "-m", "pip", "install", "-q", "--no-deps", "-t", packages, "gguf==0.17.1"])
+        subprocess.check_call(
+            [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "-t", packages, "gguf==0.17.1"]
+        )
         sys.path.append(packages)
         write_model(importlib.import_module("gguf"), root / "smollm2.gguf")

@@ -40,8 +40,10 @@ export async function loadOnnxruntimeWeb({ source, externalData, backend, thread
     externalData: externalData.map((path) => ({ path, data: `${source}/${path}` })),
   });
   if (ort.env.wasm.numThreads !== threads) throw new Error(`ran on ${ort.env.wasm.numThreads} threads`);
-  const tensorOf = ({ type, data, dims }: Tensor) => new ort.Tensor(type as OrtTensor.Type, data as OrtTensor.DataType, dims);
-  const feedsOf = (tensors: Tensors) => Object.fromEntries(Object.entries(tensors).map(([name, it]) => [name, tensorOf(it)]));
+  const tensorOf = ({ type, data, dims }: Tensor) =>
+    new ort.Tensor(type as OrtTensor.Type, data as OrtTensor.DataType, dims);
+  const feedsOf = (tensors: Tensors) =>
+    Object.fromEntries(Object.entries(tensors).map(([name, it]) => [name, tensorOf(it)]));
   return { session, feedsOf };
 }
 

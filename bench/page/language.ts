@@ -11,7 +11,11 @@ interface Decoder {
 }
 
 const isCache = ([name]: [string, unknown]): boolean => name.startsWith('past_key_values');
-const row = (values: readonly number[]): Tensor => ({ type: 'int64', dims: [1, values.length], data: BigInt64Array.from(values, BigInt) });
+const row = (values: readonly number[]): Tensor => ({
+  type: 'int64',
+  dims: [1, values.length],
+  data: BigInt64Array.from(values, BigInt),
+});
 
 function feedsFor(tokens: readonly number[], past: number): Tensors {
   const length = past + tokens.length;
@@ -58,7 +62,10 @@ async function onnxruntimeWeb(job: Job): Promise<Run> {
   let cache: Tensors = {};
   async function run(feeds: Tensors): Promise<Tensors> {
     const outputs = (await session.run(feedsOf({ ...cache, ...feeds }))) as Tensors;
-    const renamed = Object.entries(outputs).map(([name, it]): [string, Tensor] => [name.replace('present', 'past_key_values'), it]);
+    const renamed = Object.entries(outputs).map(([name, it]): [string, Tensor] => [
+      name.replace('present', 'past_key_values'),
+      it,
+    ]);
     cache = Object.fromEntries(renamed.filter(isCache));
     return outputs;
   }

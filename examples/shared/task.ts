@@ -4,7 +4,11 @@ import { element } from './dom.ts';
 import { showStatus } from './engine.ts';
 
 type Progress = { loaded: number; total: number };
-type Load<Model> = (options: { signal: AbortSignal; cache: boolean; onProgress(progress: Progress): void }) => Promise<Model>;
+type Load<Model> = (options: {
+  signal: AbortSignal;
+  cache: boolean;
+  onProgress(progress: Progress): void;
+}) => Promise<Model>;
 
 const stop = element<HTMLButtonElement>('stop');
 const bar = element<HTMLProgressElement>('progress');

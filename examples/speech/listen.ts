@@ -35,7 +35,8 @@ export async function* transcribe(samples: Float32Array, signal: AbortSignal): A
       // The first step leaves what it has heard in the decoder's state, so the later ones need none of it.
       const { logits } = await decoder.run({
         input_ids: row(fresh),
-        encoder_hidden_states: step === 0 ? heard : { data: new Float32Array(heard.dims[2]), dims: [1, 1, heard.dims[2]] },
+        encoder_hidden_states:
+          step === 0 ? heard : { data: new Float32Array(heard.dims[2]), dims: [1, 1, heard.dims[2]] },
         use_cache_branch: { data: [step > 0] },
       });
       // The tokens after the end mark are instructions and times.

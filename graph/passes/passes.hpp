@@ -75,8 +75,8 @@ Graph share_tables(const Graph& graph);
 /// Replaces large float32 constants by stored weights, which changes results.
 Graph compress_weights(const Graph& graph, WeightFormat format);
 
-/// Rounds the left side of a product by quantised weights to 8 bits, just where and as wasm's kernels will. That changes
-/// results, so it is done for the products that say `may_round`, unless it is asked for `everywhere`.
+/// Rounds the left side of a product by quantised weights to 8 bits, just where and as wasm's kernels will. That
+/// changes results, so it is done for the products that say `may_round`, unless it is asked for `everywhere`.
 ///
 ///     MatMul(x, W)   becomes   MatMul(round(x * 127 / peak) * peak / 127, W)
 Graph round_activations(const Graph& graph, bool everywhere);

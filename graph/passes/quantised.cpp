@@ -11,8 +11,8 @@ bool is_uniform(const Expr& x) { return (x->variables & ~kLoadBit) == 0; }
 
 /// The 8-bit value that `x` is, or is a Cast of. An unsigned type would turn a negative one into another number.
 Expr bytes_in(const Expr& x) {
-  const bool widens = x->op == Op::Cast && !is_byte(x->type) &&
-                      (is_signed_integer(x->type) || x->operands[0]->type == DType::Uint8);
+  const bool widens =
+      x->op == Op::Cast && !is_byte(x->type) && (is_signed_integer(x->type) || x->operands[0]->type == DType::Uint8);
   const Expr& inner = widens ? x->operands[0] : x;
   return is_byte(inner->type) ? inner : Expr();
 }

@@ -1,18 +1,9 @@
 import type { ErrorCode, LoadOptions, ModelError, Prefetched } from '../types/index.d.ts';
 import type { FileCache } from './cache.ts';
 import { aborted, explained, fail } from './errors.ts';
-import type { Manifest, Plan } from './manifest.ts';
-import { type Chunks, decodeBase64, isAddress, open, type Source } from './source.ts';
-import type { KeeperFactory } from './state/keeper.ts';
-
-/** What the converter writes at the top of index.js. */
-export interface Folder {
-  readonly manifest: Manifest;
-  /** For each file, its URL or, with --inline, its bytes in base64. */
-  readonly assets: Readonly<Record<string, () => URL | string>>;
-  /** Added by state.js, in a model that has state or random operators. */
-  keeper?: KeeperFactory;
-}
+import type { Folder } from './folder.ts';
+import type { Plan } from './manifest.ts';
+import { type Chunks, isAddress, open, type Source } from './source.ts';
 
 /** The inside of a Prefetched. Only workerd.js puts compiled modules in one: they can't be posted everywhere. */
 export interface Stock extends Prefetched {
@@ -106,7 +97,9 @@ export class Download {
     if (given) return given as Source;
     const asset = this.#folder.assets[name]();
     // The suffix only speaks to Vite. Servers, caches and a replacement fetch should see the plain name.
-    return typeof asset === 'string' ? decodeBase64(asset, this.size(name)) : asset.href.replace(/\?no-inline$/, '');
+    return typeof asset === 'string'
+      ? this.#folder.decodeBase64(asset, this.size(name))
+      : asset.href.replace(/\?no-inline$/, '');
   }
 
   async #gather(name: string, bytes: Uint8Array): Promise<Uint8Array> {

@@ -1,6 +1,5 @@
 import type { Feed, Feeds } from '../types/index.d.ts';
 import { fail, quote, shapeText } from './errors.ts';
-import { fromHalf, toHalf } from './half.ts';
 import type { BoundInput, Declaration, Input, Manifest } from './manifest.ts';
 import { copyElements, type Elements, elementCount, holds, reuse, type Value } from './tensor.ts';
 
@@ -53,7 +52,7 @@ function convert(input: Declaration, data: Feed['data'], target: Elements): void
     const isNumeric = kind === 'number' || kind === 'bigint' || (kind === 'boolean' && type === 'bool');
     let fits = false;
     if (isNumeric && isFloat) {
-      target[i] = type === 'float16' ? fromHalf(toHalf(number)) : number;
+      target[i] = type === 'float16' ? FOLDER.half.fromHalf(FOLDER.half.toHalf(number)) : number;
       fits = Number.isFinite(target[i]) || !Number.isFinite(number);
     } else if (isNumeric && Number.isInteger(number)) {
       const exact = isBig ? BigInt(element) : number;
@@ -71,7 +70,8 @@ function checkedData(slot: Slot, data: Feed['data']): Elements {
   if (native && type !== 'float16' && type !== 'bool') return data;
   const target = reuse(slot.spare, type === 'float16' ? 'float32' : type, data.length);
   slot.spare = target;
-  if (native && type === 'float16') for (let i = 0; i < data.length; i++) target[i] = fromHalf(data[i] as number);
+  if (native && type === 'float16')
+    for (let i = 0; i < data.length; i++) target[i] = FOLDER.half.fromHalf(data[i] as number);
   else convert(slot.input, data, target);
   return target;
 }

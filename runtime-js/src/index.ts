@@ -1,7 +1,6 @@
 // The entry of index.js. It is bundled once for each set of parts, and importing it touches no host global.
 
 import type { LoadOptions, Model, Prefetched } from '../types/index.d.ts';
-import type { Folder } from './download.ts';
 import { gpuBackend } from './gpu/runner.ts';
 import { type Backends, loadModel, prefetchModel } from './load.ts';
 import { wasmBackend } from './wasm/backend.ts';
@@ -10,8 +9,6 @@ import { threadPool } from './wasm/pool.ts';
 import { openWebGl } from './webgl/device.ts';
 import { openWebGpu } from './webgpu/device.ts';
 
-/** Defined by the converter, above the bundle. */
-declare const FOLDER: Folder;
 /** Replaced by true or false when bundling, which drops the other parts' code. */
 declare const WITH_WASM: boolean;
 declare const WITH_THREADS: boolean;

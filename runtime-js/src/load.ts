@@ -1,8 +1,9 @@
 import type { BackendName, LoadOptions, Model, ModelError, Note } from '../types/index.d.ts';
 import type { Backend, Loading } from './backend.ts';
 import { fileCache } from './cache.ts';
-import { Download, type Folder, type Stock } from './download.ts';
+import { Download, type Stock } from './download.ts';
 import { aborted, explained, fail, quote } from './errors.ts';
+import type { Folder } from './folder.ts';
 import type { Plan } from './manifest.ts';
 import { createModel } from './model.ts';
 
@@ -63,7 +64,8 @@ export async function loadModel(folder: Folder, backends: Backends, options: Loa
   const note = (code: Note['code'], message: string): void => void notes.push({ code, message });
   for (const name of names) {
     try {
-      const start = (backend: Backend, plan: Plan, download: Download) => backend.start(plan, { options, download, note });
+      const start = (backend: Backend, plan: Plan, download: Download) =>
+        backend.start(plan, { options, download, note });
       const runner = await attempt(folder, backends, name, options, start, note);
       if (!options.signal?.aborted) return createModel(folder, name, runner, notes, options.seed);
       await runner.release();

@@ -1,8 +1,8 @@
 import type { BackendName, Feeds, Metadata, Model, Note, Results } from '../types/index.d.ts';
 import type { Runner, SyncRunner } from './backend.ts';
-import type { Folder } from './download.ts';
 import { explained, fail } from './errors.ts';
 import { type CheckedFeeds, feedReader, sizeChecker } from './feeds.ts';
+import type { Folder } from './folder.ts';
 import type { Declaration } from './manifest.ts';
 import { copyOut, resultWriter } from './results.ts';
 import type { Keeper } from './state/keeper.ts';

@@ -1,11 +1,10 @@
 import type { Feed, Feeds, Results, Tensor } from '../types/index.d.ts';
 import { fail, quote, shapeText } from './errors.ts';
-import { toHalf } from './half.ts';
 import type { Declaration, Manifest } from './manifest.ts';
 import { arrayOf, copyElements, type Elements, holds, sameDims, type Value } from './tensor.ts';
 
 function write(target: Elements, { type }: Declaration, { data }: Value): Elements {
-  if (type === 'float16') for (let i = 0; i < data.length; i++) target[i] = toHalf(data[i] as number);
+  if (type === 'float16') for (let i = 0; i < data.length; i++) target[i] = FOLDER.half.toHalf(data[i] as number);
   else copyElements(target, data);
   return target;
 }

@@ -43,20 +43,3 @@ export async function open(source: Source, options: LoadOptions): Promise<Chunks
     : new Uint8Array(source);
   return chunksOf([bytes].values());
 }
-
-/** For --inline. A worklet has no atob. */
-export function decodeBase64(text: string, length: number): Uint8Array {
-  const digits = new Uint8Array(128);
-  for (let i = 0; i < 64; i++) {
-    digits['ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/'.charCodeAt(i)] = i;
-  }
-  const bytes = new Uint8Array(length);
-  for (let from = 0, to = 0; to < length; ) {
-    let group = 0;
-    for (let i = 0; i < 4; i++) group = (group << 6) | digits[text.charCodeAt(from++)];
-    bytes[to++] = group >> 16;
-    bytes[to++] = group >> 8;
-    bytes[to++] = group;
-  }
-  return bytes;
-}

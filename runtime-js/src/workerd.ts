@@ -26,7 +26,8 @@ async function withModules(options: LoadOptions = {}): Promise<LoadOptions> {
   if (options.prefetched) return options;
   const files = { ...MODULES };
   // These hosts give a module no URL, so a replacement fetch gets the bare name.
-  for (const name of options.weights ? [] : WEIGHT_FILES) files[name] = options.fetch ? name : await dataModule(`./${name}`);
+  for (const name of options.weights ? [] : WEIGHT_FILES)
+    files[name] = options.fetch ? name : await dataModule(`./${name}`);
   const prefetched: Stock = { backend: 'wasm', files };
   return { ...options, prefetched };
 }

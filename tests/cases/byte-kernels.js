@@ -87,7 +87,9 @@ function nBits(bits, block, kernel, roundedBlock) {
   const [w, s] = [extremes([COLUMNS, blocks, (block * bits) / 8], 'uint8', 0, 255), scales([COLUMNS, blocks])];
   const weight = (k, n) => {
     const bit = (n * blocks * block + k) * bits;
-    return (((w.data[bit >> 3] >> (bit % 8)) % 2 ** bits) - 2 ** (bits - 1)) * s.data[n * blocks + Math.floor(k / block)];
+    return (
+      (((w.data[bit >> 3] >> (bit % 8)) % 2 ** bits) - 2 ** (bits - 1)) * s.data[n * blocks + Math.floor(k / block)]
+    );
   };
   return layer(
     `accuracy level 4 with ${bits} bits in blocks of ${block}`,

@@ -32,7 +32,10 @@ test("the microphone's sound is transcribed", async () => {
       const { buffer } = this;
       navigator.mediaDevices.getUserMedia = async () => {
         const context = new AudioContext();
-        const [source, target] = [new AudioBufferSourceNode(context, { buffer }), context.createMediaStreamDestination()];
+        const [source, target] = [
+          new AudioBufferSourceNode(context, { buffer }),
+          context.createMediaStreamDestination(),
+        ];
         globalThis.said = new Promise((done) => source.addEventListener('ended', () => setTimeout(done, 300)));
         source.connect(target);
         source.start(0.3);

@@ -43,22 +43,35 @@ test("greedy text from SmolLM2's float32 file equals ONNX Runtime's for 64 token
   const session = await ort.InferenceSession.create(readFileSync(file));
   let cache = runs[0].feeds;
   async function run(feeds) {
-    const tensors = Object.entries({ ...cache, ...feeds }).map(([name, it]) => [name, new ort.Tensor(it.type, it.data, it.dims)]);
+    const tensors = Object.entries({ ...cache, ...feeds }).map(([name, it]) => [
+      name,
+      new ort.Tensor(it.type, it.data, it.dims),
+    ]);
     const { logits, ...present } = await session.run(Object.fromEntries(tensors));
-    cache = Object.fromEntries(Object.entries(present).map(([name, it]) => [name.replace('present', 'past_key_values'), it]));
+    cache = Object.fromEntries(
+      Object.entries(present).map(([name, it]) => [name.replace('present', 'past_key_values'), it]),
+    );
     return { logits };
   }
   assert.deepEqual(ours, await greedy(run, TOKENS.slice(0, 24), 64));
 });
 
-for (const folder of [join(LANGUAGE, 'smollm2_int4'), join(LANGUAGE, 'smollm2_int8'), join(GENERATIVE, 'smollm2_genai')]) {
+for (const folder of [
+  join(LANGUAGE, 'smollm2_int4'),
+  join(LANGUAGE, 'smollm2_int8'),
+  join(GENERATIVE, 'smollm2_genai'),
+]) {
   const { model: file, runs, toleranceOfMax } = readCaseFolder(folder);
   test(`${folder.split('/').pop()} follows ONNX Runtime on its own cache, and stays small at 1,000 tokens`, async (t) => {
     const memories = t.mock.method(WebAssembly, 'Memory');
     const model = await loadDecoder(file);
     for (const { feeds, expected } of runs) {
       const { input_ids, attention_mask, position_ids } = feeds;
-      assertOutputs(await model.run({ input_ids, attention_mask, position_ids }), { logits: lastRow(expected.logits) }, toleranceOfMax);
+      assertOutputs(
+        await model.run({ input_ids, attention_mask, position_ids }),
+        { logits: lastRow(expected.logits) },
+        toleranceOfMax,
+      );
     }
     await model.reset();
     for (let past = 0; past < 1000; past += 50) await model.run(feedsFor(TOKENS.slice(past, past + 50), past));
@@ -73,6 +86,8 @@ for (const folder of [join(LANGUAGE, 'smollm2_int4'), join(LANGUAGE, 'smollm2_in
 for (const name of ['whisper_encoder', 'piper']) {
   test(`${name} gives ONNX Runtime's results`, async () => {
     const found = readCaseFolder(join(GENERATIVE, name));
-    await checkRuns(found, 'wasm', [], (outputs, { expected }) => assertOutputs(outputs, expected, found.toleranceOfMax));
+    await checkRuns(found, 'wasm', [], (outputs, { expected }) =>
+      assertOutputs(outputs, expected, found.toleranceOfMax),
+    );
   });
 }

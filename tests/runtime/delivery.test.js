@@ -15,7 +15,9 @@ const SIZE = 1000;
 /** Adds a ramp of 4,000 bytes to its input, and keeps the sum as its state. */
 const rampGraph = (step) => ({
   inputs: ['x', 'total'].map((name) => ({ name, type: 'float32', dims: [SIZE] })),
-  constants: [{ name: 'ramp', type: 'float32', dims: [SIZE], data: Array.from({ length: SIZE }, (_, k) => k * step + 0.1) }],
+  constants: [
+    { name: 'ramp', type: 'float32', dims: [SIZE], data: Array.from({ length: SIZE }, (_, k) => k * step + 0.1) },
+  ],
   nodes: [
     { op: 'Add', inputs: ['x', 'ramp'], outputs: ['y'] },
     { op: 'Add', inputs: ['x', 'total'], outputs: ['sum'] },
@@ -46,12 +48,15 @@ const ran = (step, notes = []) => ({ y: ramp(step), notes, isComplete: true });
 
 describe('--shard', () => {
   test('no file of weights is larger, and each back end puts them together', async (t) => {
-    const sizes = readdirSync(folder).flatMap((name) => (name.includes('weights') ? [statSync(join(folder, name)).size] : []));
+    const sizes = readdirSync(folder).flatMap((name) =>
+      name.includes('weights') ? [statSync(join(folder, name)).size] : [],
+    );
     assert.equal(Math.max(...sizes), 1500);
     assert.equal(shardsOf(folder).length, 3);
     assert.deepEqual(await runOnce(await importFolder(folder)), ran(1));
     const host = await openHost(t, 'chromium', folder);
-    for (const options of [{}, { threads: 2 }, { backend: 'webgl' }]) assert.deepEqual(await host.evaluate(runOnce, options), ran(1));
+    for (const options of [{}, { threads: 2 }, { backend: 'webgl' }])
+      assert.deepEqual(await host.evaluate(runOnce, options), ran(1));
   });
 
   test('prefetch() gets all shards, and `weights` stands for all of them', async () => {
@@ -73,9 +78,17 @@ describe('--shard', () => {
   });
 
   test('weights that fit stay in weights.bin, and a wrong size is wrong usage', async () => {
-    assert.ok(readdirSync(await convert(rampGraph(1), ['--shard', '1', '--backend', 'webgl'])).includes('webgl-weights.bin'));
+    assert.ok(
+      readdirSync(await convert(rampGraph(1), ['--shard', '1', '--backend', 'webgl'])).includes('webgl-weights.bin'),
+    );
     for (const flags of [['0'], ['-1'], ['nan'], ['25MB'], ['1', '--inline']]) {
-      const { status, stderr } = await convertModel([writeGraph(rampGraph(1)), '-o', scratchFolder(), '--shard', ...flags]);
+      const { status, stderr } = await convertModel([
+        writeGraph(rampGraph(1)),
+        '-o',
+        scratchFolder(),
+        '--shard',
+        ...flags,
+      ]);
       assert.equal(status, 2);
       assert.match(stderr, /--shard/);
     }
@@ -133,7 +146,11 @@ describe('load({ cache: true })', () => {
 /** Runs in the host. */
 async function useWorker(_, url) {
   const { load } = await import(url);
-  const codeOf = (promise) => promise.then(() => 'no error', ({ code }) => code);
+  const codeOf = (promise) =>
+    promise.then(
+      () => 'no error',
+      ({ code }) => code,
+    );
   const model = await load({ threads: 2 });
   const data = new Float32Array(1000).fill(1);
   const total = async () => (await model.run({ x: { data } }, ['sum'])).sum.data[0];
@@ -159,13 +176,16 @@ describe('in-worker.js', () => {
   for (const name of ['node', 'chromium']) {
     test(`in ${name} it has the asynchronous API, and leaves no worker`, async (t) => {
       const host = await openHost(t, name, folder);
-      assert.deepEqual(await host.evaluate(useWorker, name === 'node' ? join(folder, 'in-worker.js') : '/in-worker.js'), {
-        sums: [1, 3, 2, SIZE],
-        facts: ['wasm', 2, ['x', 'total'], [SIZE]],
-        isProfiled: true,
-        codes: ['BAD_FEED', 'BAD_FEED', 'RELEASED', 'ABORTED', 'DOWNLOAD_FAILED', 'BAD_OPTION'],
-        queued: 4,
-      });
+      assert.deepEqual(
+        await host.evaluate(useWorker, name === 'node' ? join(folder, 'in-worker.js') : '/in-worker.js'),
+        {
+          sums: [1, 3, 2, SIZE],
+          facts: ['wasm', 2, ['x', 'total'], [SIZE]],
+          isProfiled: true,
+          codes: ['BAD_FEED', 'BAD_FEED', 'RELEASED', 'ABORTED', 'DOWNLOAD_FAILED', 'BAD_OPTION'],
+          queued: 4,
+        },
+      );
       while ((await host.usage()).workers > 0) await new Promise((resume) => setTimeout(resume, 50));
     });
   }
@@ -187,7 +207,12 @@ describe('in-worker.js', () => {
 
   test("a model that is never released doesn't keep Node alive", async () => {
     const script = 'const model = await (await import(process.argv[1])).load(); console.log(model.backend)';
-    const result = await runProgram(process.execPath, ['--input-type=module', '-e', script, join(folder, 'in-worker.js')]);
+    const result = await runProgram(process.execPath, [
+      '--input-type=module',
+      '-e',
+      script,
+      join(folder, 'in-worker.js'),
+    ]);
     assert.deepEqual(result, { status: 0, stdout: 'wasm\n', stderr: '' });
   });
 });

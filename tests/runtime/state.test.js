@@ -118,14 +118,20 @@ test('a state can be read, and fed again to return to that point', async () => {
   const model = await load(LOG, LOG_FLAGS);
   const step = (value, cache) => model.runSync({ x: { data: [value], dims: [1, 1] }, pick: { data: [0] }, ...cache });
   const [first] = model.state;
-  assert.deepEqual([first.input, first.output, first.dims, first.read()], ['past.a', 'present.a', undefined, undefined]);
+  assert.deepEqual(
+    [first.input, first.output, first.dims, first.read()],
+    ['past.a', 'present.a', undefined, undefined],
+  );
   step(1);
   step(2);
   const saved = Object.fromEntries(model.state.map((state) => [state.input, state.read()]));
   for (let k = 0; k < 100; k++) step(9);
   assert.deepEqual([first.dims, first.changes], [[1, 102], 102]);
   step(3, saved);
-  assert.deepEqual(model.state.map((state) => [...state.read().data]), [[1, 2, 3], [-1, -2, -3], [6]]);
+  assert.deepEqual(
+    model.state.map((state) => [...state.read().data]),
+    [[1, 2, 3], [-1, -2, -3], [6]],
+  );
 });
 
 const stepsIn = (folder) => {

@@ -76,7 +76,8 @@ test('4-bit weights that are tied, and held by both branches of an If', async (t
 
 test('2-bit weights, which stay in 2 bits', async (t) => {
   const [q, s] = [extremes([ROWS, COLUMNS / 128, 32], 'uint8', 0, 255), scales([ROWS, COLUMNS / 128])];
-  const weight = (k, n) => (((q.data[(n * COLUMNS + k) >> 2] >> (2 * (k % 4))) & 3) - 2) * s.data[(n * COLUMNS + k) >> 7];
+  const weight = (k, n) =>
+    (((q.data[(n * COLUMNS + k) >> 2] >> (2 * (k % 4))) & 3) - 2) * s.data[(n * COLUMNS + k) >> 7];
   const x = random([3, COLUMNS]);
   const graph = {
     constants: [

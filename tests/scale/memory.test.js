@@ -21,7 +21,14 @@ test('weights that are transposed and then packed are held twice at most', async
     graph.nodes.push({ op: 'Gemm', inputs: [`h${k}`, `w${k}`], outputs: [`h${k + 1}`], attributes: { transB: 1 } });
   }
   const model = writeGraph({ ...graph, outputs: [`h${LAYERS}`] }, join(folder, 'model.json'));
-  const command = [join(ROOT, 'bench/measure_process.py'), NATIVE_CONVERTER, model, '-o', join(folder, 'out'), '--quiet'];
+  const command = [
+    join(ROOT, 'bench/measure_process.py'),
+    NATIVE_CONVERTER,
+    model,
+    '-o',
+    join(folder, 'out'),
+    '--quiet',
+  ];
   const copies = JSON.parse(await outputOf('python3', command)).peakBytes / (2 * WIDTH * WIDTH * LAYERS);
   assert.ok(copies < 2.5, `the peak is ${copies.toFixed(2)} times the weights`);
 });

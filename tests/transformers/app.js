@@ -20,11 +20,13 @@ globalThis.library = library;`;
 /** The packages are copies, so that they find each other as they do when installed. */
 export function createApp() {
   const root = createProject({ 'main.js': MAIN }, { linksNetkiln: false });
-  for (const name of ['dist/onnxruntime.js', 'package.json']) cpSync(join(ROOT, name), join(root, 'node_modules/netkiln', name));
+  for (const name of ['dist/onnxruntime.js', 'package.json'])
+    cpSync(join(ROOT, name), join(root, 'node_modules/netkiln', name));
   for (const name of ['transformers/package.json', 'transformers/dist/transformers.web.js', 'jinja', 'tokenizers']) {
     cpSync(join(MODULES, '@huggingface', name), join(root, 'node_modules/@huggingface', name), { recursive: true });
   }
-  for (const name of ['onnxruntime-web', 'onnxruntime-common']) symlinkSync(join(MODULES, name), join(root, 'node_modules', name));
+  for (const name of ['onnxruntime-web', 'onnxruntime-common'])
+    symlinkSync(join(MODULES, name), join(root, 'node_modules', name));
   return root;
 }
 

@@ -32,8 +32,15 @@ async function answer({ task, name, inputs, options }) {
 test('text classification', async (t) => {
   await addExport('sentiment', [['model']]);
   const inputs = [['I loved every minute of it.', 'A dull, endless film.']];
-  const [[ours], [theirs]] = await throughBoth(t, root, answer, { task: 'text-classification', name: 'sentiment', inputs });
-  assert.deepEqual(ours.map(({ label }) => label), ['POSITIVE', 'NEGATIVE']);
+  const [[ours], [theirs]] = await throughBoth(t, root, answer, {
+    task: 'text-classification',
+    name: 'sentiment',
+    inputs,
+  });
+  assert.deepEqual(
+    ours.map(({ label }) => label),
+    ['POSITIVE', 'NEGATIVE'],
+  );
   for (const [k, { score }] of ours.entries()) assert.ok(Math.abs(score - theirs[k].score) < 1e-5);
 });
 

@@ -21,8 +21,13 @@ write(root, { 'hub/test/minilm/config.json': '{ "model_type": "bert" }' });
 
 /** Runs in the page. */
 async function embed() {
-  const extractor = await library.pipeline('feature-extraction', 'test/minilm', { dtype: 'fp32', progress_callback() {} });
-  const { dims, data } = await extractor(['A cat sleeps.', 'The stock market fell sharply today.'], { pooling: 'mean' });
+  const extractor = await library.pipeline('feature-extraction', 'test/minilm', {
+    dtype: 'fp32',
+    progress_callback() {},
+  });
+  const { dims, data } = await extractor(['A cat sleeps.', 'The stock market fell sharply today.'], {
+    pooling: 'mean',
+  });
   await extractor.dispose();
   return { dims, data: [...data] };
 }
@@ -43,7 +48,10 @@ test("the bundle has no ONNX Runtime, and a second load takes all from the brows
   await page.reload();
   server.requests.length = 0;
   await page.evaluate(embed);
-  assert.deepEqual(server.requests.filter((path) => /\.(bin|wasm)$|tokenizer/.test(path)), []);
+  assert.deepEqual(
+    server.requests.filter((path) => /\.(bin|wasm)$|tokenizer/.test(path)),
+    [],
+  );
 });
 
 test("an application's own cache gets all other files", async (t) => {
@@ -71,11 +79,21 @@ test("the library's own operators give ONNX Runtime's results", async (t) => {
     const { Tensor, interpolate_4d, matmul, slice, topk } = library;
     const waves = (...dims) => {
       const length = dims.reduce((count, size) => count * size);
-      return new Tensor('float32', Float32Array.from({ length }, (_, k) => Math.round(50 * Math.sin(k * k))), dims);
+      return new Tensor(
+        'float32',
+        Float32Array.from({ length }, (_, k) => Math.round(50 * Math.sin(k * k))),
+        dims,
+      );
     };
     const image = waves(2, 3, 6, 10);
     const resized = ['nearest', 'bilinear', 'bicubic'].flatMap((mode) =>
-      [[3, 5], [12, 25], [7, 9], [6, 10], [1, 1]].map((size) => interpolate_4d(image, { size, mode })),
+      [
+        [3, 5],
+        [12, 25],
+        [7, 9],
+        [6, 10],
+        [1, 1],
+      ].map((size) => interpolate_4d(image, { size, mode })),
     );
     const results = await Promise.all([
       ...resized,
@@ -104,7 +122,9 @@ test('a cache is a handle, which outlasts the turn of another generation', async
     ],
     outputs: ['sum', 'present'],
   };
-  cpSync(await convert(graph, ['--state', 'past=present']), join(root, 'models/test/log/onnx/model'), { recursive: true });
+  cpSync(await convert(graph, ['--state', 'past=present']), join(root, 'models/test/log/onnx/model'), {
+    recursive: true,
+  });
   write(root, { 'hub/test/log/config.json': '{ "model_type": "custom" }' });
   const { page } = await openApp(t, root, 'netkiln');
   const seen = await page.evaluate(async () => {
@@ -118,24 +138,51 @@ test('a cache is a handle, which outlasts the turn of another generation', async
     const a3 = await step(3, a2.present);
     const b2 = await step(20, b1.present);
     const stale = await step(0, a1.present).catch(({ message }) => message);
-    return { isCopied, sums: [a2, a3, b2].map(({ sum }) => sum.data[0]), cache: [...b2.present.data], dims: a3.present.dims, stale };
+    return {
+      isCopied,
+      sums: [a2, a3, b2].map(({ sum }) => sum.data[0]),
+      cache: [...b2.present.data],
+      dims: a3.present.dims,
+      stale,
+    };
   });
   assert.match(seen.stale, /a later step has replaced it/);
-  assert.deepEqual({ ...seen, stale: '' }, { isCopied: false, sums: [3, 6, 30], cache: [10, 20], dims: [3], stale: '' });
+  assert.deepEqual(
+    { ...seen, stale: '' },
+    { isCopied: false, sums: [3, 6, 30], cache: [10, 20], dims: [3], stale: '' },
+  );
 });
 
 test("Vite's plugin puts netkiln in, in the dev server and in a build", async (t) => {
   const vite = await importTool('vite/dist/node/index.js');
   cpSync(join(ROOT, 'dist'), join(root, 'node_modules/netkiln/dist'), { recursive: true });
-  for (const name of ['unplugin', '@yowasp']) symlinkSync(join(ROOT, 'node_modules', name), join(root, 'node_modules', name));
-  for (const name of ['hub', 'models']) cpSync(join(root, name), join(root, 'public', name), { recursive: true, dereference: true, filter: (path) => !/\.onnx/.test(path) });
+  for (const name of ['unplugin', '@yowasp'])
+    symlinkSync(join(ROOT, 'node_modules', name), join(root, 'node_modules', name));
+  for (const name of ['hub', 'models'])
+    cpSync(join(root, name), join(root, 'public', name), {
+      recursive: true,
+      dereference: true,
+      filter: (path) => !/\.onnx/.test(path),
+    });
   const { default: netkiln } = await import(join(root, 'node_modules/netkiln/dist/vite.js'));
-  const config = () => ({ root, plugins: [netkiln({ transformers: true })], logLevel: 'warn', customLogger: loggerInto([]) });
+  const config = () => ({
+    root,
+    plugins: [netkiln({ transformers: true })],
+    logLevel: 'warn',
+    customLogger: loggerInto([]),
+  });
 
   await vite.build(config());
-  assert.deepEqual(readdirSync(join(root, 'dist/assets')).filter((name) => !name.endsWith('.js')), []);
+  assert.deepEqual(
+    readdirSync(join(root, 'dist/assets')).filter((name) => !name.endsWith('.js')),
+    [],
+  );
   const built = await serve(join(root, 'dist'));
-  const dev = await vite.createServer({ ...config(), server: { host: '127.0.0.1', port: 0 }, optimizeDeps: { entries: ['index.html'] } });
+  const dev = await vite.createServer({
+    ...config(),
+    server: { host: '127.0.0.1', port: 0 },
+    optimizeDeps: { entries: ['index.html'] },
+  });
   t.after(() => Promise.all([built.close(), dev.close()]));
   for (const url of [built.url, (await dev.listen()).resolvedUrls.local[0]]) {
     const page = await openPage(url);

@@ -48,9 +48,12 @@ function howToConvert(path: string, folder: URL): string {
   const inHub = path.startsWith(library.localModelPath) ? path.slice(library.localModelPath.length) : path;
   const command = `npx convert-model ${shellWord(name)} -o ${shellWord(`public${decodeURI(folder.pathname).slice(0, -1)}`)}`;
   const flags = "--state 'past_key_values.*=present.*' --last logits";
-  const lines = [`Download ${inHub.replace(/^\//, '')}, and run this, where public is the folder that your site serves:`];
+  const lines = [
+    `Download ${inHub.replace(/^\//, '')}, and run this, where public is the folder that your site serves:`,
+  ];
   if (name.startsWith('decoder_model_merged')) lines.push(`  ${command} ${flags}`);
-  else lines.push(`  ${command}`, ...(name.startsWith('model') ? [`For a model that generates text, add ${flags}`] : []));
+  else
+    lines.push(`  ${command}`, ...(name.startsWith('model') ? [`For a model that generates text, add ${flags}`] : []));
   return lines.join('\n');
 }
 

@@ -32,7 +32,11 @@ const slice: Operator = ({ x, s, e, a, t }) => {
       Math.min(Math.max(index < 0 ? index + size : index, lowest), step > 0 ? size : size - 1);
     const start = clamped(starts[k], 0);
     const length = Math.max(0, Math.ceil((clamped(ends[k], step > 0 ? 0 : -1) - start) / step));
-    return alongAxis(y, axis, Array.from({ length }, (_, i) => [[start + i * step, 1]]));
+    return alongAxis(
+      y,
+      axis,
+      Array.from({ length }, (_, i) => [[start + i * step, 1]]),
+    );
   };
   return { y: numbers(a).reduce(cut, x) };
 };
@@ -60,7 +64,11 @@ function cubicWeight(distance: number): number {
 const matMul: Operator = ({ a, b }) => {
   const [depth, columns] = b.dims.slice(-2);
   const hasOwnMatrices = b.dims.length > 2;
-  if (b.dims.length < 2 || a.dims.at(-1) !== depth || (hasOwnMatrices && `${a.dims.slice(0, -2)}` !== `${b.dims.slice(0, -2)}`)) {
+  if (
+    b.dims.length < 2 ||
+    a.dims.at(-1) !== depth ||
+    (hasOwnMatrices && `${a.dims.slice(0, -2)}` !== `${b.dims.slice(0, -2)}`)
+  ) {
     throw new Error(`netkiln/onnxruntime can't multiply [${a.dims}] by [${b.dims}]`);
   }
   const c = floats(a.dims.with(-1, columns));

@@ -69,7 +69,9 @@ export class ModelSession {
     }
 
     const results = Object.entries(await this.#model.run(feeds));
-    const outputs: Tensors = Object.fromEntries(results.map(([name, it]) => [name, new Tensor(it.type, dataOf(it), it.dims)]));
+    const outputs: Tensors = Object.fromEntries(
+      results.map(([name, it]) => [name, new Tensor(it.type, dataOf(it), it.dims)]),
+    );
     for (const state of this.#model.state) outputs[state.output] = this.#handleOf(state, given[state.input]);
     return outputs;
   }

@@ -13,9 +13,13 @@ export function writeDeclarations(model: string, folder: string, inWorker: boole
   if (model.split(/[\\/]/).includes('node_modules') || existsSync(model.replace(/\.\w+$/, '.d$&.ts'))) return;
 
   // They refer to nothing in the cache, so they can be committed.
-  const [index, image, worker] = ['index', 'image', 'in-worker'].map((name) => readFileSync(join(folder, `${name}.d.ts`), 'utf8'));
+  const [index, image, worker] = ['index', 'image', 'in-worker'].map((name) =>
+    readFileSync(join(folder, `${name}.d.ts`), 'utf8'),
+  );
   // index.d.ts ends with its functions, and in-worker.d.ts starts with an import from it.
-  const entry = inWorker ? index.slice(0, index.lastIndexOf('\nexport function load(')) + worker.slice(worker.indexOf('\n') + 1) : index;
+  const entry = inWorker
+    ? index.slice(0, index.lastIndexOf('\nexport function load(')) + worker.slice(worker.indexOf('\n') + 1)
+    : index;
   const text = [`${HEADER}\n`, entry, image].join('\n');
   const found = lstatSync(path, { throwIfNoEntry: false });
   if (found) {

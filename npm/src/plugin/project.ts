@@ -36,7 +36,10 @@ export class Project {
   constructor(options: PluginOptions, lacking: readonly string[] = []) {
     for (const given of [options, ...Object.values(options.models ?? {})]) {
       const wrong = [...NOT_FOR_PLUGINS, ...lacking].find((name) => name in given);
-      if (wrong) throw new TypeError(`netkiln: the plugin has no option '${wrong}'${lacking.includes(wrong) ? ' for this bundler' : ''}`);
+      if (wrong)
+        throw new TypeError(
+          `netkiln: the plugin has no option '${wrong}'${lacking.includes(wrong) ? ' for this bundler' : ''}`,
+        );
     }
     this.#options = options;
   }

@@ -49,7 +49,7 @@ function createRunner(plan: WasmPlan, machine: Machine, memory: WebAssembly.Memo
     threads: pool?.threads,
     runSync: (feeds) => machine.run(plan.stages, feeds),
     place: (feeds) => machine.prepare(plan.stages[0], feeds).receive,
-    profile: () => machine.profile(plan.stages),
+    profile: () => machine.profiler?.entries(),
     release: () => pool?.stop(),
   };
 }

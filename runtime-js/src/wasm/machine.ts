@@ -1,4 +1,3 @@
-import type { ProfileEntry } from '../../types/index.d.ts';
 import { fail, shapeText } from '../errors.ts';
 import type { WasmAction, WasmPlan, WasmPort, WasmStage } from '../manifest.ts';
 import { Sizes } from '../sizes.ts';
@@ -6,6 +5,7 @@ import { arrayOf, copyElements, elementCount, type Value } from '../tensor.ts';
 import type { ControlFlow } from './control.ts';
 import type { Kernels } from './kernels.ts';
 import { growMemory } from './memory.ts';
+import type { Profiler } from './profiler.ts';
 
 /** What a stage keeps between runs, so that one with unchanged sizes computes and allocates nothing. */
 interface StageState {
@@ -16,7 +16,6 @@ interface StageState {
   send: Value[];
   /** The values of the If or Loop that follows, outside the heap. */
   readonly held: Value[];
-  readonly profile?: ProfileEntry[];
 }
 
 const NOTHING: readonly Value[] = [];
@@ -29,7 +28,7 @@ export class Machine {
   readonly sizes: Sizes;
   readonly #states = new Map<WasmStage, StageState>();
   readonly #control?: ControlFlow;
-  readonly #atLoad: WasmStage;
+  readonly profiler?: Profiler;
 
   constructor(plan: WasmPlan, kernels: Kernels, memory: WebAssembly.Memory, heap: number, control?: ControlFlow) {
     this.#control = control;
@@ -37,7 +36,7 @@ export class Machine {
     this.#memory = memory;
     this.#heap = heap;
     this.sizes = new Sizes(plan.registers);
-    this.#atLoad = plan.prepare;
+    this.profiler = FOLDER.profiler?.((at) => kernels.run(heap, at, 1), plan.prepare);
   }
 
   /** The results are views of the heap. */
@@ -46,25 +45,18 @@ export class Machine {
     for (let i = 0; i < stages.length; i++) {
       const stage = stages[i];
       const state = this.#enter(stage, passed);
-      if (state.profile) this.#runTimed(stage, state.profile);
+      if (this.profiler) this.profiler.run(stage);
       else this.#kernels.run(this.#heap, stage.table, stage.steps.length);
       passed = this.#act(stage.next, state, stages[i + 1]);
     }
     return passed;
   }
 
-  profile(stages: readonly WasmStage[]): ProfileEntry[] | undefined {
-    if (!stages[0].labels) return undefined;
-    const timed = [...this.#states].filter(([stage]) => stage !== this.#atLoad);
-    return timed.flatMap(([, { profile = [] }]) => profile.map((entry) => ({ ...entry, nodes: [...entry.nodes] })));
-  }
-
   /** Binds the stage's sizes, and lays it out if they have changed. */
   prepare(stage: WasmStage, values: readonly Value[]): StageState {
     let state = this.#states.get(stage);
     if (!state) {
-      const profile = stage.labels?.map((label) => ({ ...label, calls: 0, milliseconds: 0 }));
-      state = { version: -1, receive: [], send: [], held: [], profile };
+      state = { version: -1, receive: [], send: [], held: [] };
       this.#states.set(stage, state);
     }
     const ports = stage.receive;
@@ -105,20 +97,6 @@ export class Machine {
     state.receive = stage.receive.map(view);
     state.send = stage.send.map(view);
     state.version = sizes.version;
-  }
-
-  #runTimed({ steps, table }: WasmStage, profile: ProfileEntry[]): void {
-    const clock = globalThis.performance ?? Date;
-    let at = table;
-    let before = clock.now();
-    profile.forEach((entry, step) => {
-      this.#kernels.run(this.#heap, at, 1);
-      const after = clock.now();
-      entry.calls++;
-      entry.milliseconds += after - before;
-      before = after;
-      at += 4 * (1 + steps[step].length);
-    });
   }
 
   /** Gives what the following stage receives. */

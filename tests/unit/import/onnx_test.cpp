@@ -48,7 +48,8 @@ TEST_F(Onnx, LeavesOutWeightsThatAreListedAsInputs) {
 }
 
 TEST_F(Onnx, JoinsSizesOfOneNameOnlyWhereAnOperatorCombinesThem) {
-  const Graph graph = imported(model(R"(g (float[n, t] past, float[n, t] x, float[n, t] other) => (float[] all, float[] y) {
+  const Graph graph =
+      imported(model(R"(g (float[n, t] past, float[n, t] x, float[n, t] other) => (float[] all, float[] y) {
     all = Concat<axis = 1>(past, x)
     y = Add(x, other)
   })"));
@@ -62,7 +63,8 @@ TEST_F(Onnx, JoinsSizesOfOneNameOnlyWhereAnOperatorCombinesThem) {
 }
 
 TEST_F(Onnx, JoinsCachesThatMeetOneMask) {
-  const Graph graph = imported(model(R"(g (float[p] a, float[p] b, float[s] x, float[t] mask) => (float[] y, float[] z) {
+  const Graph graph =
+      imported(model(R"(g (float[p] a, float[p] b, float[s] x, float[t] mask) => (float[] y, float[] z) {
     all_a = Concat<axis = 0>(a, x)
     all_b = Concat<axis = 0>(b, x)
     y = Add(all_a, mask)

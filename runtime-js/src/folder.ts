@@ -1,0 +1,29 @@
+// What the converter writes at the top of index.js.
+
+import type * as half from './half.ts';
+import type { Manifest } from './manifest.ts';
+import type { KeeperFactory } from './state/keeper.ts';
+import type { createProfiler } from './wasm/profiler.ts';
+
+/** Each of these is a script in parts/, which adds itself to the folder. A model carries only those that it needs. */
+export interface Parts {
+  /** For float16 inputs and outputs. */
+  half: typeof half;
+  /** For --inline. */
+  decodeBase64(text: string, length: number): Uint8Array;
+  /** For state and random operators. */
+  keeper?: KeeperFactory;
+  /** For --profile on wasm. */
+  profiler?: typeof createProfiler;
+}
+
+export interface Folder extends Parts {
+  readonly manifest: Manifest;
+  /** For each file, its URL or, with --inline, its bytes in base64. */
+  readonly assets: Readonly<Record<string, () => URL | string>>;
+}
+
+declare global {
+  /** A constant of the converted module, and not of the host. */
+  const FOLDER: Folder;
+}

@@ -1,0 +1,3 @@
+import { fromHalf, toHalf } from '../half.ts';
+
+FOLDER.half = { fromHalf, toHalf };

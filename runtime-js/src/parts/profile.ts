@@ -1,0 +1,3 @@
+import { createProfiler } from '../wasm/profiler.ts';
+
+FOLDER.profiler = createProfiler;

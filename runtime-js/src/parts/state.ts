@@ -1,0 +1,3 @@
+import { createKeeper } from '../state/keeper.ts';
+
+FOLDER.keeper = createKeeper;
