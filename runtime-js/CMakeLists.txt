@@ -21,11 +21,18 @@ foreach(bundle IN LISTS bundles)
       list(APPEND flags --define:${flag}=false)
     endif()
   endforeach()
-  # Node prints the whole line of an uncaught error. But a break could split the URLs that bundlers must find.
-  if(NOT bundle MATCHES threads)
-    list(APPEND flags --line-limit=400)
-  endif()
   netkiln_bundle(files ${bundle}.js src/index.ts --minify ${flags})
+  # Node prints the whole line of an uncaught error. But a break could split the URLs that bundlers must find.
+  set(layout "")
+  if(NOT bundle MATCHES threads)
+    set(layout --format max_line_len=400)
+  endif()
+  # Every visitor downloads this script, and Terser takes another 3% off it.
+  set(script ${CMAKE_CURRENT_BINARY_DIR}/files/${bundle}.js)
+  add_custom_command(
+    OUTPUT ${script} APPEND
+    COMMAND ${NETKILN_WITH_NODE} ${PROJECT_SOURCE_DIR}/node_modules/.bin/terser ${script} --module --compress passes=2
+            --mangle ${layout} --output ${script})
 endforeach()
 
 # Each of these is a script of its own, which the converter puts before the bundle: see src/folder.ts.
