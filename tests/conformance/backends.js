@@ -32,6 +32,15 @@ async function inspect(model, { toJson, constant = {} }) {
   return JSON.parse(stdout).lacks;
 }
 
+/** In a JSON graph, dimensions of one name are one size. An ONNX file may be fed otherwise. */
+function fitsJson({ inputs }, runs) {
+  return runs.every(({ feeds }) => {
+    const named = inputs.flatMap(({ name, dims }) => dims.map((dim, axis) => [dim, feeds[name]?.dims[axis]]));
+    const sizes = new Map(named);
+    return named.every(([dim, size]) => typeof dim !== 'string' || sizes.get(dim) === size);
+  });
+}
+
 /** Reads a case, and asks the converter about it once for all back ends. */
 async function prepare(folder) {
   const item = readCaseFolder(folder);
@@ -39,7 +48,13 @@ async function prepare(folder) {
   const lacks = await inspect(item.model, { toJson: json });
   const bound = Object.fromEntries(item.constants.map((name) => [name, item.runs[0].files[name]]));
   const lacksWhenBound = once(() => (item.constants.length > 0 ? inspect(item.model, { constant: bound }) : lacks));
-  return { item: { ...item, graph: json && JSON.parse(readFileSync(json, 'utf8')) }, lacks, bound, lacksWhenBound };
+  const graph = json && JSON.parse(readFileSync(json, 'utf8'));
+  return {
+    item: { ...item, graph: graph && fitsJson(graph, item.runs) ? graph : undefined },
+    lacks,
+    bound,
+    lacksWhenBound,
+  };
 }
 
 const prepared = new Map();

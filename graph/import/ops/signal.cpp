@@ -79,6 +79,16 @@ Value dft(Context& c) {
   return move_axis(c.b, transform.apply(c.b, move_axis(c.b, x, axis, last)), last, axis);
 }
 
+/// A real signal's spectrum is real at the first frequency and the middle one, so a negative value there has the phase
+/// pi. PyTorch exports atan2 in a form that gives -pi unless the imaginary part is above 0, which makes vocoders such
+/// as Kokoro's sound wrong. So that part becomes positive, by far less than the real part's rounding.
+Value with_positive_zeros(Builder& b, Value spectra, const Dim& length) {
+  const Index at = coordinates(spectra->shape);
+  const Expr is_zero = equal(at[3], 1) & (equal(at[2], 0) | equal(at[2] * 2, length));
+  const Expr real = load(spectra, {at[0], at[1], at[2], 0});
+  return b.map(spectra->shape, select(is_zero, unary(Op::Abs, real) * 0x1p-60, element_of(spectra)));
+}
+
 Value stft(Context& c) {
   Builder& b = c.b;
   const Value x = c.input(0)->rank() == 2 ? unsqueeze(b, c.input(0), 2) : c.input_of_rank(0, 3);
@@ -94,7 +104,8 @@ Value stft(Context& c) {
   const Index at = coordinates(shape);
   Expr sample = load(x, {at[0], at[1] * step + at[2], at[3]});
   if (c.has_input(2)) sample = sample * load(c.input(2), {at[2]});
-  return Transform{length, false, c.flag("onesided")}.apply(b, b.map(shape, sample));
+  const Value spectra = Transform{length, false, c.flag("onesided")}.apply(b, b.map(shape, sample));
+  return shape[3] == 1 ? with_positive_zeros(b, spectra, length) : spectra;
 }
 
 /// For each mel band the frequency bin where it starts, and two more for the last one's peak and end.
