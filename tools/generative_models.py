@@ -37,9 +37,22 @@ def export_all(root: Path, scratch: Path) -> None:
 
     python = optimum.with_name("python")
     subprocess.check_call([python, "-sm", "pip", "install", "--quiet", "--no-compile", "onnxruntime-genai==0.11.4"])
-    builder = [python, "-m", "onnxruntime_genai.models.builder", "-m", SMOLLM2, "-p", "int4", "-e", "cpu"]
-    folders = ["-o", root / "smollm2_genai", "-c", scratch / "downloads"]
-    subprocess.check_call([*builder, *folders, "--extra_options", "hf_token=false"])
+    builder: list[str | Path] = [
+        python,
+        "-m",
+        "onnxruntime_genai.models.builder",
+        "-m",
+        SMOLLM2,
+        "-p",
+        "int4",
+        "-e",
+        "cpu",
+    ]
+    folders: list[str | Path] = ["-o", root / "smollm2_genai", "-c", scratch / "downloads"]
+    # It prints a megabyte of progress.
+    built = subprocess.run([*builder, *folders, "--extra_options", "hf_token=false"], capture_output=True, check=False)
+    if built.returncode != 0:
+        sys.exit(built.stderr.decode()[-4000:])
 
 
 def write_language_case(folder: Path) -> None:

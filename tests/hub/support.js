@@ -11,7 +11,8 @@ export const BACKENDS = (process.env.BACKENDS || 'wasm,webgl,webgpu').split(',')
 export const AS_DECODER = ['--state', 'past_key_values.*=present.*', '--last', 'logits'];
 
 /** The folder of a set of cases, which are downloaded and exported now if they haven't been yet. */
-export const modelSet = (set) => execFileSync(join(ROOT, 'scripts/models'), [set], { encoding: 'utf8' }).trim();
+export const modelSet = (set) =>
+  execFileSync(join(ROOT, 'scripts/models'), [set], { encoding: 'utf8', stdio: ['ignore', 'pipe', 2] }).trim();
 
 /** Converts once, and calls `check(outputs, run)` for each data set. Resolves to the bytes of the weights. */
 export async function checkRuns({ model: file, runs }, backend, flags, check) {
