@@ -89,10 +89,15 @@ def feeds_for(tokens: Sequence[int], cache: Tensors) -> Tensors:
 def first_steps(model: onnx.ModelProto, prompt: Sequence[int]) -> list[Tensors]:
     """The feeds for the prompt, and for the likeliest token after it."""
     cache = empty_cache(model)
-    first = feeds_for(prompt, cache)
+    names = [value.name for value in model.graph.input]
+
+    def feeds(tokens: Sequence[int], past: Tensors) -> Tensors:
+        return {name: value for name, value in feeds_for(tokens, past).items() if name in names}
+
+    first = feeds(prompt, cache)
     [outputs] = run(model, [first])
     cache = {name: outputs[name.replace("past_key_values", "present")] for name in cache}
-    return [first, feeds_for([outputs["logits"][0, -1].argmax()], cache)]
+    return [first, feeds([outputs["logits"][0, -1].argmax()], cache)]
 
 
 def perplexity(model: onnx.ModelProto, passages: Sequence[Sequence[int]]) -> float:

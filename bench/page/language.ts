@@ -17,7 +17,7 @@ const row = (values: readonly number[]): Tensor => ({
   data: BigInt64Array.from(values, BigInt),
 });
 
-function feedsFor(tokens: readonly number[], past: number): Tensors {
+function allFeeds(tokens: readonly number[], past: number): Tensors {
   const length = past + tokens.length;
   return {
     input_ids: row(tokens),
@@ -33,6 +33,8 @@ function lastPosition({ type, dims: [, positions, size], data }: Tensor): Tensor
 async function steps(decoder: Decoder, { feeds, step }: Job): Promise<Run> {
   const { tokens, past } = step as Step;
   const empty = Object.fromEntries(Object.entries(feeds).filter(isCache));
+  const feedsFor = (fresh: readonly number[], seen: number): Tensors =>
+    Object.fromEntries(Object.entries(allFeeds(fresh, seen)).filter(([name]) => name in feeds));
   const outputs = async () => ({ logits: lastPosition((await decoder.run(feeds)).logits) });
   if (past === 0) return Object.assign(() => decoder.run({ ...feedsFor(tokens, 0), ...empty }), { outputs });
 

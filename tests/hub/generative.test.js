@@ -65,16 +65,13 @@ for (const folder of [
   test(`${folder.split('/').pop()} follows ONNX Runtime on its own cache, and stays small at 1,000 tokens`, async (t) => {
     const memories = t.mock.method(WebAssembly, 'Memory');
     const model = await loadDecoder(file);
+    const isFed = ([name]) => model.inputNames.includes(name) && !name.startsWith('past');
+    const run = (feeds) => model.run(Object.fromEntries(Object.entries(feeds).filter(isFed)));
     for (const { feeds, expected } of runs) {
-      const { input_ids, attention_mask, position_ids } = feeds;
-      assertOutputs(
-        await model.run({ input_ids, attention_mask, position_ids }),
-        { logits: lastRow(expected.logits) },
-        toleranceOfMax,
-      );
+      assertOutputs(await run(feeds), { logits: lastRow(expected.logits) }, toleranceOfMax);
     }
     await model.reset();
-    for (let past = 0; past < 1000; past += 50) await model.run(feedsFor(TOKENS.slice(past, past + 50), past));
+    for (let past = 0; past < 1000; past += 50) await run(feedsFor(TOKENS.slice(past, past + 50), past));
     const bytes = memories.mock.calls[0].result.buffer.byteLength;
     const fileBytes = statSync(file).size + (statSync(`${file}.data`, { throwIfNoEntry: false })?.size ?? 0);
     t.diagnostic(`${(bytes / 1e6).toFixed(1)} MB, which is ${(bytes / fileBytes).toFixed(2)} times the file`);
