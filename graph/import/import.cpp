@@ -95,7 +95,7 @@ bool has_random_operators(const SourceModel& model) {
                              [](const auto& entry) { return operator_table().all().at(entry.first).is_random; });
 }
 
-Graph build_graph(const SourceModel& model, const std::vector<BoundInput>& inputs, Namesakes* namesakes = nullptr) {
+Graph build_graph(const SourceModel& model, const std::vector<BoundInput>& inputs, NamedSizes* sizes = nullptr) {
   const auto body = [&](Scope& scope) {
     Builder& b = scope.b();
     Items items;
@@ -114,23 +114,24 @@ Graph build_graph(const SourceModel& model, const std::vector<BoundInput>& input
       within(fmt::format("output '{}'", port.name), [&] { add_output(b, port, results[k]); });
     }
   };
-  return Scope::build_model(model.opset, body, namesakes);
+  return Scope::build_model(model.opset, body, sizes);
 }
 
-/// The inputs with different symbols for sizes that share only their name. If the trial ends early, none differ.
-std::vector<BoundInput> with_sizes_apart(const SourceModel& model, const std::vector<BoundInput>& inputs) {
+/// The graph with different symbols for sizes that share only their name. If the trial ends early, none differ.
+Graph build_with_sizes_apart(const SourceModel& model, const std::vector<BoundInput>& inputs) {
   std::vector<BoundInput> apart = inputs;
-  Namesakes namesakes(apart);
-  if (model.names_are_sizes || !namesakes.any_apart()) return inputs;
+  NamedSizes sizes{.everywhere = Namesakes(apart)};
+  if (model.names_are_sizes || !sizes.everywhere.any_apart()) return build_graph(model, inputs);
   try {
-    build_graph(model, apart, &namesakes);
+    build_graph(model, apart, &sizes);
   } catch (const Error&) {
-    return inputs;
+    return build_graph(model, inputs);
   }
+  sizes.is_trial = false;
   for (BoundInput& input : apart) {
-    for (Dim& size : input.shape) size = namesakes.merged(size);
+    for (Dim& size : input.shape) size = sizes.everywhere.merged(size);
   }
-  return apart;
+  return build_graph(model, apart, &sizes);
 }
 
 }  // namespace
@@ -142,7 +143,7 @@ ImportedModel import_source(const SourceModel& model, const Bindings& bindings, 
   const auto states = match_states(model.graph, bindings);
   for (BoundInput& input : inputs) input.is_state = states.contains(input.name);
 
-  ImportedModel imported{.graph = build_graph(model, with_sizes_apart(model, inputs)),
+  ImportedModel imported{.graph = build_with_sizes_apart(model, inputs),
                          .has_half_weights = has_half_weights(model),
                          .is_seeded = has_random_operators(model)};
   imported.states = states_of(imported.graph, states);

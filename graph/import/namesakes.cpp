@@ -24,6 +24,7 @@ Namesakes::Namesakes(std::vector<BoundInput>& inputs) {
       const std::string name = size.atom().name;
       if (counts[name] > 0) ++apart_;
       size = Dim::symbol(name, counts[name]++);
+      symbols_.push_back(size);
     }
   }
 }
@@ -44,6 +45,18 @@ void Namesakes::merge(const Dim& a, const Dim& b) {
   if (older.atom().b.value() > younger.atom().b.value()) std::swap(older, younger);
   parents_[younger] = older;
   --apart_;
+}
+
+std::vector<std::pair<Dim, Dim>> Namesakes::merge_as_in(const Namesakes& first, const Namesakes& second) {
+  std::vector<std::pair<Dim, Dim>> pairs;
+  std::unordered_map<Dim, std::unordered_map<Dim, Dim>> oldest;
+  for (const Dim& symbol : symbols_) {
+    const Dim other = oldest[first.root_of(symbol)].try_emplace(second.root_of(symbol), symbol).first->second;
+    if (root_of(other) == root_of(symbol)) continue;
+    pairs.emplace_back(root_of(other), root_of(symbol));
+    merge(other, symbol);
+  }
+  return pairs;
 }
 
 void Namesakes::learn(const Dim& condition, bool is_guard) {

@@ -45,7 +45,7 @@ std::pair<Graph, Values> Scope::build(Shared& shared, Scope* parent, int opset, 
   std::optional<std::string> first_error;
   std::vector<bool> choices;
   for (int attempt = 1;; ++attempt) {
-    Work work{.shared = &shared, .choices = choices};
+    Work work{.shared = &shared, .is_subgraph = parent != nullptr, .choices = choices};
     Scope scope(work, parent, opset);
     if (parent != nullptr) {
       scope.labels_nodes_ = parent->labels_nodes_;
@@ -62,8 +62,8 @@ std::pair<Graph, Values> Scope::build(Shared& shared, Scope* parent, int opset, 
   }
 }
 
-Graph Scope::build_model(int opset, const Body& body, Namesakes* namesakes) {
-  Shared shared{.namesakes = namesakes};
+Graph Scope::build_model(int opset, const Body& body, NamedSizes* sizes) {
+  Shared shared{.sizes = sizes};
   return build(shared, nullptr, opset, body).first;
 }
 
@@ -72,8 +72,36 @@ Scope::Built Scope::build_subgraph(const Body& body) {
   return {std::make_shared<const Graph>(std::move(graph)), captured};
 }
 
+Namesakes* Scope::learner() const {
+  NamedSizes* sizes = work_->shared->sizes;
+  return sizes != nullptr && sizes->is_trial ? &sizes->everywhere : nullptr;
+}
+
+Items Scope::lower_branch(const SourceGraph& branch) {
+  NamedSizes* sizes = work_->shared->sizes;
+  if (learner() != nullptr) {
+    const Namesakes outside = sizes->everywhere;
+    const Items outputs = lower(branch, {});
+    sizes->in_branches.insert_or_assign(&branch, std::exchange(sizes->everywhere, outside));
+    return outputs;
+  }
+  if (sizes != nullptr && sizes->in_branches.contains(&branch)) {
+    const Namesakes& own = sizes->in_branches.at(&branch);
+    for (const auto& [one, other] : work_->branch_sizes.emplace(sizes->everywhere).merge_as_in(own, own)) {
+      b().guard(is_equal(one, other), fmt::format("in this branch, the inputs' sizes called {} must be equal", one));
+    }
+  }
+  return lower(branch, {});
+}
+
+void Scope::join_branches(const SourceGraph& first, const SourceGraph& second) {
+  if (learner() == nullptr) return;
+  const auto& branches = work_->shared->sizes->in_branches;
+  learner()->merge_as_in(branches.at(&first), branches.at(&second));
+}
+
 Dim Scope::combine_sizes(const Dim& condition) {
-  Namesakes* namesakes = work_->shared->namesakes;
+  Namesakes* namesakes = learner();
   if (namesakes == nullptr) return condition;
   namesakes->learn(condition, /*is_guard=*/false);
   return namesakes->merged(condition);
@@ -116,10 +144,19 @@ Value Scope::capture(Value outer) {
   if (copy != nullptr) return copy;
   // What is known stays known inside.
   if (outer->constant) return copy = b().constant(*outer->constant);
-  if (outer->is_known()) return copy = b().from_elements(outer->shape, outer->type, outer->symbolic);
+  Shape shape = outer->shape;
+  std::vector<Expr> elements = outer->symbolic;
+  if (const auto& sizes = work_->branch_sizes) {
+    for (Dim& size : shape) size = sizes->merged(size);
+    for (Expr& element : elements) {
+      const auto size = is_float(element->type) ? std::nullopt : as_dim(element);
+      if (size) element = typed(sizes->merged(*size), element->type);
+    }
+  }
+  if (outer->is_known()) return copy = b().from_elements(outer->shape, outer->type, elements);
   if (const Expr formula = stored_formula(outer)) return copy = stored_weights(b(), outer->shape, formula);
   work_->captured.push_back(outer);
-  return copy = b().input("", outer->type, outer->shape);
+  return copy = b().reshape(b().input("", outer->type, outer->shape), shape);
 }
 
 Item Scope::find(const std::string& name) {
@@ -144,8 +181,8 @@ void Scope::lower_node(const SourceNode& node) {
   int64_t& lowered = work_->shared->lowered;
   const int64_t before = ++lowered;
   require(before <= kLoweredNodes, "branches and loops are nested too deeply to work out their shapes");
-  Namesakes* namesakes = work_->shared->namesakes;
-  require(namesakes == nullptr || namesakes->any_apart(), "the trial has nothing left to learn");
+  Namesakes* namesakes = learner();
+  require(namesakes == nullptr || work_->is_subgraph || namesakes->any_apart(), "the trial has nothing left to learn");
   Items inputs;
   for (const std::string& name : node.inputs) inputs.push_back(find(name));
   Items outputs = lower_operator(*this, node, inputs);

@@ -30,9 +30,8 @@ class Scope {
  public:
   using Body = std::function<void(Scope&)>;
 
-  /// Makes a model's graph. With `namesakes` it is only a trial for them to learn from, which throws Error once they
-  /// are all merged.
-  static Graph build_model(int opset, const Body& body, Namesakes* namesakes = nullptr);
+  /// Makes a model's graph. A trial, which is only for `sizes` to learn from, throws Error once they are all merged.
+  static Graph build_model(int opset, const Body& body, NamedSizes* sizes);
   struct Built {
     std::shared_ptr<const Graph> graph;
     Values captured;  ///< This scope's values that the graph takes as its last inputs.
@@ -47,6 +46,10 @@ class Scope {
   Items lower(const SourceGraph& graph, const Items& inputs);
   /// The same for the body of an operator, which has its own opset. Its nodes keep the operator's label.
   Items lower_body(const SourceGraph& body, int opset);
+  /// The same for a branch that is chosen at run time, in the scope that build_subgraph() has made for it.
+  Items lower_branch(const SourceGraph& branch);
+  /// After both branches: what both have combined is combined in every run.
+  void join_branches(const SourceGraph& first, const SourceGraph& second);
   /// A value of the scope on which build_subgraph() was called, in the subgraph.
   Value capture(Value outer);
 
@@ -69,12 +72,14 @@ class Scope {
   /// Shared by all scopes of one model.
   struct Shared {
     int64_t lowered = 0, unrolled = 0;
-    Namesakes* namesakes = nullptr;
+    NamedSizes* sizes = nullptr;
   };
   /// One attempt at building a Graph.
   struct Work {
     Builder builder;
     Shared* shared = nullptr;
+    bool is_subgraph = false;
+    std::optional<Namesakes> branch_sizes;  ///< What is captured gets these.
     size_t guards_learnt = 0;
     std::vector<bool> choices;
     size_t choices_made = 0;
@@ -87,6 +92,8 @@ class Scope {
   Item find(const std::string& name);
   Items lower_here(const SourceGraph& graph, const Items& inputs);
   void lower_node(const SourceNode& node);
+  /// Null unless this is a trial.
+  Namesakes* learner() const;
   void learn_from_guards(Namesakes& namesakes, Items& outputs);
 
   Work* work_;

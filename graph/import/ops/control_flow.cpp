@@ -64,10 +64,11 @@ Items if_operator(Context& c) {
   if (condition.is_constant()) return c.scope().lower(c.graph(condition != 0 ? "then_branch" : "else_branch"), {});
 
   const auto branch = [&](const char* name) {
-    return build_body(c.scope(), [&](Scope& inner) { return inner.lower(c.graph(name), {}); });
+    return build_body(c.scope(), [&](Scope& inner) { return inner.lower_branch(c.graph(name)); });
   };
   const Body then = branch("then_branch");
   const Body otherwise = branch("else_branch");
+  c.scope().join_branches(c.graph("then_branch"), c.graph("else_branch"));
   std::vector<TensorType> results;
   for (size_t k = 0; k < c.output_count(); ++k) {
     const Value first = then.output(k);

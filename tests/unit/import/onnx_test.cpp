@@ -73,6 +73,20 @@ TEST_F(Onnx, JoinsCachesThatMeetOneMask) {
   EXPECT_EQ(graph.inputs[0].value->shape, graph.inputs[1].value->shape);
 }
 
+TEST_F(Onnx, JoinsSizesOnlyInTheBranchThatCombinesThem) {
+  const Graph graph = imported(model(R"(g (float[n] x, float[n] cache, float[n] mask, bool cached) => (float[] y) {
+    y = If(cached) <then_branch = t () => (float[] r) { r = Add(cache, mask) q = Add(x, mask) },
+                    else_branch = e () => (float[] s) { s = Add(x, mask) }>
+  })"));
+  EXPECT_EQ(graph.inputs[0].value->shape, graph.inputs[2].value->shape);
+  const Tensor two = floats({2}, {2, 3});
+  const Tensor none = floats({0}, {});
+  const auto flag = [](int64_t value) { return Tensor::of_integers(DType::Bool, {}, {value}); };
+  EXPECT_EQ(evaluate(graph, {two, none, two, flag(0)})[0], floats({2}, {4, 6}));
+  EXPECT_EQ(evaluate(graph, {two, floats({2}, {1, 1}), two, flag(1)})[0], floats({2}, {3, 4}));
+  EXPECT_THROW(evaluate(graph, {two, none, two, flag(1)}), Error);
+}
+
 TEST_F(Onnx, JoinsSizesThatABranchCompares) {
   const Graph graph = imported(model(R"(g (float[n] a, float[n] b) => (float[] y) {
     p = Size(a)
