@@ -49,7 +49,8 @@ Values lower_attention(Builder& b, const Node& node) {
   // The rows of a block share each packing of a chunk of keys and values, which should stay in the cache.
   const Dim rows = shape[1] * group;
   int64_t block = std::clamp<int64_t>(16384 / (depth + width) / kStrip + 1, 4, 26) * kStrip;
-  if (rows.is_constant()) block = round_up(ceil_div(rows, ceil_div(rows, block)), kStrip).value();
+  // A single query uses the room for several groups at once.
+  if (rows.is_constant() && shape[1] != 1) block = round_up(ceil_div(rows, ceil_div(rows, block)), kStrip).value();
   const int64_t chunk =
       round_up(std::min(std::clamp<int64_t>(32768 / (depth + width), 32, 256), keys.highest()), 8).value();
 

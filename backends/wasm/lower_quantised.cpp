@@ -160,7 +160,7 @@ Values lower_wide_nibble_product(Builder& b, const Node& node) {
   if (!levels || levels->bits != 4 || levels->block % 32 != 0) return {};
   const int64_t depth = weights->shape[0].value();
   Call call = blocks_of_rows("wide_nibble_gemm", node, depth, *levels);
-  call.scratch_bytes += 16 * (depth + 32);
+  call.scratch_bytes += 22 * (depth + 32);
   return add_call(b, node, {node.operands[0], levels->words, levels->scales, levels->zero_points}, call);
 }
 

@@ -57,6 +57,34 @@ Values lower_channelwise(Builder& b, const Node& node, const std::string& kernel
                    .tiles = node.output()->shape[0] * g.y.out * ceil_div(g.x.out, block)});
 }
 
+/// Positions that lie a dilation apart are a signal of their own, on which the convolution isn't dilated. Sorting them
+/// so takes two copies, and Winograd's kernel saves far more than that on a vocoder's long signals.
+Value dilated_by_phases(Builder& b, const Node& node, const Geometry& g) {
+  constexpr int64_t kFewestChannels = 32;
+  constexpr int64_t kShortestPhase = 32;
+  const Value x = node.operands[0];
+  const Value weights = node.operands[1];
+  const Axis& axis = g.x;
+  const bool suits = x->rank() == 3 && x->type == DType::Float32 && weights->fixed && node.as<Conv>()->groups == 1 &&
+                     axis.stride == 1 && axis.dilation > 1 && axis.kernel >= 3 && axis.kernel <= 7;
+  if (!suits || axis.out.highest() / axis.dilation < kShortestPhase) return nullptr;
+  const int64_t channels = weights->shape[1].value();
+  if (channels % 4 != 0 || std::min(channels, weights->shape[2].value()) < kFewestChannels) return nullptr;
+
+  const Dim batch = x->shape[0];
+  const Dim phases = min(axis.out, axis.dilation);
+  const Dim length = ceil_div(axis.out, axis.dilation);
+  const Dim reach = length + axis.kernel - 1;
+  const Value padded = pad_to(b, x, {0, axis.pad, 0}, {batch, reach * axis.dilation, channels}, typed(0, x->type));
+  const Value sorted =
+      b.map({batch, phases, reach, channels},
+            load(padded, {coordinate(0), coordinate(2) * axis.dilation + coordinate(1), coordinate(3)}));
+  const Conv plain{{.kernel = {axis.kernel}, .strides = {1}, .dilations = {1}, .pads = {0}}};
+  const Value sums = b.conv(b.reshape(sorted, {batch * phases, reach, channels}), weights, plain, {length});
+  const Index at{coordinate(0) * phases + coordinate(1) % axis.dilation, coordinate(1) / axis.dilation, coordinate(2)};
+  return b.map(node.output()->shape, with_epilogue(node, load(sums, at)));
+}
+
 }  // namespace
 
 Value restate_window(Builder& b, const Node& node, KernelSet kernels) {
@@ -65,6 +93,7 @@ Value restate_window(Builder& b, const Node& node, KernelSet kernels) {
   if (node.as<Pool>() != nullptr) return type == DType::Float32 && g.rank <= 2 ? nullptr : decompose(b, node);
   if (kernels == KernelSet::Eigen || node.operands[1]->size() == 0) return conv_as_product(b, node);
   if (is_depthwise(node)) return g.rank <= 2 ? restate_depthwise(b, node) : decompose(b, node);
+  if (const Value result = dilated_by_phases(b, node, g)) return result;
   const bool has_kernel = (type == DType::Float32 || type == DType::Int16) && g.rank <= 3;
   return has_kernel && !(g.pointwise && node.as<Conv>()->groups == 1) ? nullptr : conv_as_product(b, node);
 }

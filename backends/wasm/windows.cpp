@@ -9,6 +9,13 @@ double estimate(const Dim& size, double if_open) {
   return size.is_constant() ? static_cast<double>(size.value()) : if_open;
 }
 
+/// An open length is taken to be moderate, and what is upsampled from one to be as many times longer.
+double estimate_of_length(const Dim& length) {
+  constexpr int64_t kModerate = 40;
+  const Dim example = length.substituted([](const Dim&) { return Dim(kModerate); });
+  return estimate(length, std::clamp<int64_t>(example.is_constant() ? example.value() : 0, kModerate, 1 << 14));
+}
+
 }  // namespace
 
 Geometry geometry_of(const Node& node) {
@@ -43,7 +50,7 @@ DenseConv::DenseConv(const Node& conv, bool is_shared)
       depth(g.z.kernel * g.y.kernel * g.x.kernel * channels),
       images(estimate(x->shape[0], 1)),
       height(estimate(g.y.out, 40)),
-      width(estimate(g.x.out, 40)),
+      width(estimate_of_length(g.x.out)),
       pixels(images * estimate(g.z.out, 40) * height * width) {}
 
 Value DenseConv::packed(Builder& b, const TileShape& tile) const {

@@ -85,7 +85,10 @@ async function wllama({ threads, step }: Job): Promise<Run> {
   const complete = (prompt: string, count: number, options?: object) =>
     engine.createCompletion({ prompt, max_tokens: count, temperature: 0, ...options });
 
-  const { choices } = await complete('The capital of France is', 4);
+  const { choices } = await complete(
+    '<|im_start|>user\nWhat is the capital of France?<|im_end|>\n<|im_start|>assistant\n',
+    12,
+  );
   if (!choices[0].text.includes('Paris')) throw new Error(`wrong output: ${choices[0].text}`);
   async function time(): Promise<number> {
     // This word is one token.

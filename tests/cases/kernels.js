@@ -40,6 +40,8 @@ export default [
   conv('Winograd of 7x1', winograd(8), [1, 32, 25, 13], 31, [7, 1], { pads: [3, 0, 3, 0] }),
   conv('Winograd of 2x4', winograd(4), [2, 16, 21, 22], 19, [2, 4], { pads: [1, 0, 0, 3] }),
   conv('Winograd in 1-D', winograd(6), [1, 48, 203], 45, [3], { pads: [2, 0] }),
+  conv('direct, on the phases of a dilated signal of any length', 'conv_direct', [[1, 2, 1, 1], 32, [101, 47, 1, 4]], 33, [5], { dilations: [3], pads: [6, 6] }),
+  conv('Winograd on phases, with causal padding', winograd(6), [2, 36, 403], 32, [3], { dilations: [5], pads: [10, 0] }),
   conv('direct, 5x5', 'conv_direct', [2, 7, 13, 43], 19, [5, 5], { pads: [2, 1, 2, 3] }),
   conv('direct, rows longer than a block', 'conv_direct', [1, 5, 3, 331], 9, [2, 3], { dilations: [2, 1], ...same }),
   conv('direct, several blocks of filters', 'conv_direct', [1, 130, 2, 40], 77, [2, 5], { pads: [0, 2, 1, 2] }),

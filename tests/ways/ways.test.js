@@ -5,6 +5,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import cases from '../cases/byte-kernels.js';
+import { assertWideProducts } from '../runtime/large-weights.js';
 import { outputOf, ROOT, scratchFolder } from '../support/convert.js';
 import { describeCases } from '../support/describe-cases.js';
 import '../support/dirty-memory.js';
@@ -27,5 +28,8 @@ for (const [engine, expected] of Object.entries({
     assert.deepEqual({ any: WAYS[way(0)], small: WAYS[way(1)], flip: flip(1) }, expected);
   });
 }
+
+for (const build of ENGINE_BUILDS)
+  test(`16-bit activations as two planes of bytes on ${build.name}`, () => assertWideProducts(build));
 
 describeCases(cases, ENGINE_BUILDS);

@@ -104,7 +104,7 @@ struct DirectProducts {
             [&](int k, int) { keys[k] = keys_ + min(key + part * kKeys + k, end - 1) * key_step_; });
         floats sums[Rows][kKeys];
         each_register<Rows, kKeys>([&](int r, int k) { sums[r][k] = floats{}; });
-#pragma clang loop unroll(disable)
+#pragma clang loop unroll_count(2)
         for (int d = 0; d < Depth; d += 4) {
           each_register<Rows, kKeys>(
               [&](int r, int k) { sums[r][k] = madd(load(q + r * Depth + d), load(keys[k] + d), sums[r][k]); });

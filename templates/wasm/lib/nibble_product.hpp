@@ -74,7 +74,7 @@ NK_INLINE void sum_nibble_block(ints (&sums)[Rows][Vectors], const char* a, auto
 #ifdef __wasm_relaxed_simd__
       if constexpr (W == Way::Quads)
         sum = wasm_i32x4_relaxed_dot_i8x16_i7x16_add(wasm_v128_load32_splat(left), nibbles, sum);
-      // The 16 products that meet in a lane stay below 16 * 127 * 15, which fits.
+      // The 16 products that meet in a lane stay below 16 * 128 * 15, which fits.
       if constexpr (W == Way::Pairs) {
         sum = wasm_i16x8_add(sum, wasm_i16x8_relaxed_dot_i8x16_i7x16(wasm_v128_load32_splat(left), nibbles));
       }

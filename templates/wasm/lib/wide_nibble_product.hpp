@@ -1,13 +1,16 @@
 #pragma once
 
 // Products of float32 rows with 4-bit weights, where a model doesn't allow 8-bit activations. The rows are rounded to
-// 16 bits in blocks of 32, which moves a value by at most 2^-16 of its block's largest. The weights lie as in
+// 16 bits in blocks of 32, which moves a value by about 2^-16 of its block's largest. The weights lie as in
 // nibble_product.hpp.
 
 #include "nibble_product.hpp"
 #include "tile.hpp"
 
 namespace nk {
+
+/// The largest level that is 256 times one signed byte plus another.
+inline constexpr float kWidestLevel = 127 * 257;
 
 template <int Depth>
 struct WideRow {
@@ -31,7 +34,7 @@ struct WideRow {
         peaks = max(peaks, bits_as<ints>(abs(values[v])));
       });
       const float peak = largest_magnitude(peaks);
-      const floats factor = splat(peak > 0x1p-112F ? 32767 / peak : 0);
+      const floats factor = splat(peak > 0x1p-112F ? kWidestLevel / peak : 0);
       ints sum{};
       each_register<1, 4>([&](int, int step) {
         const auto rounded = [&](int v) { return bits_as<v128_t>(values[2 * step + v] * factor + magic); };
@@ -39,8 +42,28 @@ struct WideRow {
         wasm_v128_store(levels + start + 8 * step, eight);
         sum += bits_as<ints>(wasm_i32x4_dot_i16x8(eight, ones));
       });
-      scales[block] = peak / 32767;
+      scales[block] = peak / kWidestLevel;
       sums[block] = (sum[0] + sum[1]) + (sum[2] + sum[3]);
+    }
+  }
+};
+
+/// A row's levels as two rows of bytes, the low and the high ones, which the relaxed dot product takes faster.
+template <int Depth>
+struct BytePlanes {
+  static constexpr int kLength = round_up(Depth, kRoundedBlock);
+  alignas(16) char bytes[2 * kLength];
+
+  NK_SEPARATE void split(const int16_t* levels) {
+    const auto low_bytes = [](v128_t a, v128_t b) {
+      return wasm_i8x16_shuffle(a, b, 0, 8, 2, 10, 4, 12, 6, 14, 16, 24, 18, 26, 20, 28, 22, 30);
+    };
+    const auto high = [](v128_t eight) { return wasm_i16x8_shr(wasm_i16x8_add(eight, wasm_i16x8_splat(128)), 8); };
+    for (int k = 0; k < kLength; k += 16) {
+      const v128_t first = wasm_v128_load(levels + k);
+      const v128_t second = wasm_v128_load(levels + k + 8);
+      wasm_v128_store(bytes + k, low_bytes(first, second));
+      wasm_v128_store(bytes + kLength + k, low_bytes(high(first), high(second)));
     }
   }
 };
@@ -68,20 +91,29 @@ struct NibblePanel {
 };
 
 /// One row takes the nibbles straight from the registers that they are unpacked in.
-template <int Depth, class Weights>
-NK_SEPARATE void multiply_wide_row(const WideRow<Depth>& row, Weights weights, int column, int width, floats* results) {
-  const v128_t mask = wasm_v128_load32_splat(&lowest_nibbles);
+template <Way W, int Depth, class Weights>
+NK_SEPARATE void multiply_wide_row(const WideRow<Depth>& row, const BytePlanes<Depth>& planes, Weights weights,
+                                   int column, int width, floats* results) {
+  const v128_t mask = wasm_v128_load32_splat(W == Way::Wide ? &lowest_nibbles : &low_nibbles);
   for (const int end = column + width; column < end; column += 8, results += 2) {
     const NibblePanel<Depth, Weights> panel{weights, column >> 3};
     floats totals[2] = {floats{}, floats{}};
     for (int block = 0; block < row.kBlocks; ++block) {
       ints sums[2] = {ints{}, ints{}};
+      if constexpr (W == Way::Wide) {
 #pragma clang loop unroll(disable)
-      for (int step = 4 * block; step < 4 * block + 4; ++step) {
-        each_register<4, 2>([&](int part, int v) {
-          const v128_t left = wasm_v128_load32_splat(row.levels + 8 * step + 2 * part);
-          sums[v] += bits_as<ints>(wasm_i32x4_dot_i16x8(left, panel.pair(step, part, v, mask)));
-        });
+        for (int step = 4 * block; step < 4 * block + 4; ++step) {
+          each_register<4, 2>([&](int part, int v) {
+            const v128_t left = wasm_v128_load32_splat(row.levels + 8 * step + 2 * part);
+            sums[v] += bits_as<ints>(wasm_i32x4_dot_i16x8(left, panel.pair(step, part, v, mask)));
+          });
+        }
+      } else {
+        ints parts[2][2];
+        const int32_t* words = weights.panels + panel.panel * planes.kLength + block * kRoundedBlock;
+        sum_nibble_block<W>(parts, planes.bytes + block * kRoundedBlock, Fixed<BytePlanes<Depth>::kLength>{},
+                            reinterpret_cast<const char*>(words), mask);
+        each_register<1, 2>([&](int, int v) { sums[v] = parts[0][v] + parts[1][v] * 256; });
       }
       each_register<1, 2>([&](int, int v) {
         const floats sum = cast<float>(sums[v] - panel.zero_points(block, v) * splat(row.sums[block]));
@@ -129,11 +161,18 @@ NK_INLINE void wide_nibble_product(const float* a, Weights weights, const auto& 
   constexpr int kFewestForStrip = 4;
   WideRow<Depth> block[BlockRows + kSpareRows];
   alignas(16) int16_t unpacked[8 * round_up(Depth, kRoundedBlock)];
-  const auto pack = [&](int r, int row) { block[r].pack(a + row * Depth); };
+  BytePlanes<Depth> planes[kFewestForStrip - 1];
+  const Way way = byte_dot(true).way;
+  const auto pack = [&](int r, int row) {
+    block[r].pack(a + row * Depth);
+    if (way != Way::Wide && r < kFewestForStrip - 1) planes[r].split(block[r].levels);
+  };
   each_chunk<BlockRows>(out, rows, begin, end, pack, [&](int height, int column, int width, floats* results) {
     if (BlockRows < kFewestForStrip || height < kFewestForStrip) {
-      for (int r = 0; r < height; ++r) multiply_wide_row(block[r], weights, column, width, results + r * kChunk / 4);
-      return;
+      return in_way<true>(way, [&](auto chosen) {
+        for (int r = 0; r < height; ++r)
+          multiply_wide_row<chosen.kWay>(block[r], planes[r], weights, column, width, results + r * kChunk / 4);
+      });
     }
     for (int offset = 0; offset < width; offset += 8) {
       const NibblePanel<Depth, Weights> panel{weights, (column + offset) >> 3};
