@@ -7,7 +7,7 @@ BENCH_MODULES := bench/node_modules/.package-lock.json
 $(BENCH_MODULES): bench/package-lock.json | toolchain
 	cd bench && "$(TOOLS)/npm" ci --loglevel=error
 
-bench: all $(NODE_MODULES) $(BENCH_MODULES) browser
+bench: all $(NODE_MODULES) $(BENCH_MODULES) examples/$(NODE_MODULES) browser
 	@"$(TOOLS)/node" bench/run.ts --results "$(RESULTS)" --suites "$(SUITES)" --networks "$(NETWORKS)" \
 		--cases "$(patsubst ~/%,$(HOME)/%,$(CASES))" --seconds "$(SECONDS_EACH)"
 

@@ -11,7 +11,7 @@ export type Backend = 'wasm' | 'webgl' | 'webgpu';
 
 /** One way to run a network. `fma-limit` runs no network: it is a loop of multiply-adds in registers. */
 export interface Contestant {
-  readonly engine: 'netkiln' | 'onnxruntime-web' | 'litert' | 'wllama' | 'fma-limit';
+  readonly engine: 'netkiln' | 'onnxruntime-web' | 'litert' | 'wllama' | 'transformers' | 'fma-limit';
   readonly backend: Backend;
   readonly threads: number;
   readonly relaxedSimd?: boolean;

@@ -67,7 +67,7 @@ class Lane {
   }
 
   async check(): Promise<void> {
-    if (this.job.engine === 'fma-limit' || this.job.engine === 'wllama') return;
+    if (['fma-limit', 'wllama', 'transformers'].includes(this.job.engine)) return;
     const { expected, toleranceOfMax } = this.network;
     const difference = outputMismatch(await this.page.evaluate(() => driver.outputs()), expected, toleranceOfMax);
     if (difference) throw new Error(`wrong output: ${difference}`);

@@ -70,6 +70,7 @@ async function measure(suite: Suite, { name, folder, original, quantise, step, g
     for (const [label, contestant] of Object.entries(suite.contestants)) {
       if (contestant.engine === 'litert' && !network.hasTwin) continue;
       if (contestant.engine === 'wllama' && !gguf) continue;
+      if (contestant.engine === 'transformers') await site.addTransformers();
       entrants[label] = { ...prepared, contestant, network: contestant.engine === 'netkiln' ? asConverted : network };
     }
     if (original) {

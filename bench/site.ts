@@ -47,6 +47,18 @@ export class Site {
     return this.#server.url;
   }
 
+  /** Transformers.js with netkiln inside. It is large, so only the suite that times it asks for it. */
+  async addTransformers(): Promise<void> {
+    await build({
+      stdin: { contents: "export * from '@huggingface/transformers';", resolveDir: HERE },
+      nodePaths: [join(HERE, '../examples/node_modules')],
+      alias: { 'onnxruntime-web/webgpu': join(HERE, '../npm/src/onnxruntime/index.ts') },
+      outfile: join(this.#root, 'transformers.js'),
+      bundle: true,
+      format: 'esm',
+    });
+  }
+
   link(name: string, folder: string): void {
     if (!existsSync(join(this.#root, name))) symlinkSync(folder, join(this.#root, name));
   }

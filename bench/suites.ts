@@ -13,6 +13,7 @@ export const PLAIN_FLOAT32 = 'netkiln in float32 without relaxed SIMD';
 export const ORT = 'onnxruntime-web';
 export const LITERT = 'LiteRT.js';
 export const WLLAMA = 'wllama';
+export const TRANSFORMERS = 'Transformers.js on netkiln';
 export const LIMIT = 'FMA limit';
 
 /** One race, and so one row of a table. */
@@ -74,7 +75,7 @@ export const PROMPT_TOKENS = 128;
 
 function languageEntries(): Entry[] {
   const [int4, int8, text] = cachedCases('language', ['smollm2_int4', 'smollm2_int8', 'text.json']);
-  const [genai] = cachedCases('generative', ['smollm2_genai']);
+  const [genai, gpt2] = cachedCases('generative', ['smollm2_genai', 'gpt2']);
   const [gguf] = cachedCases('gguf', ['.']);
   const tokens: number[] = JSON.parse(readFileSync(text, 'utf8')).passages.flat();
   const steps = {
@@ -82,7 +83,7 @@ function languageEntries(): Entry[] {
     next: { tokens, past: PROMPT_TOKENS },
     at_1000: { tokens, past: 1000 },
   };
-  return [int4, genai, int8].flatMap((folder) =>
+  return [int4, genai, int8, gpt2].flatMap((folder) =>
     Object.entries(steps).map(([name, step]) => ({
       name: `${basename(folder)}/${name}`,
       folder,
@@ -132,6 +133,11 @@ export const SUITES: Readonly<Record<string, Suite>> = {
   },
   language: language(1),
   'language-two-threads': language(2),
+  transformers: {
+    ...language(1),
+    entries: () => languageEntries().filter(({ name }) => name === 'smollm2_genai/at_1000'),
+    contestants: { [NETKILN]: RELAXED, [TRANSFORMERS]: { ...RELAXED, engine: 'transformers' } },
+  },
   speech: {
     ...WASM,
     entries: () => cachedCases('generative', ['whisper_encoder', 'piper']).map(entryOf),

@@ -3,7 +3,7 @@
 import { markdownTable } from 'markdown-table';
 import { FMA_MULTIPLY_ADDS } from './protocol.ts';
 import { geometricMean, type Measurement, median, type Row, type SuiteResult, speedUp } from './results.ts';
-import { FLOAT32, LIMIT, LITERT, NETKILN, ORT, PLAIN_FLOAT32, PLAIN_SIMD, WLLAMA } from './suites.ts';
+import { FLOAT32, LIMIT, LITERT, NETKILN, ORT, PLAIN_FLOAT32, PLAIN_SIMD, TRANSFORMERS, WLLAMA } from './suites.ts';
 
 interface Column {
   readonly title: string;
@@ -100,6 +100,9 @@ const TABLES: Record<string, Record<string, Column[]>> = {
   },
   language: { language: [...TOKEN_RATES, MEMORY, WEIGHTS] },
   'language-two-threads': { 'language-two-threads': TOKEN_RATES },
+  transformers: {
+    transformers: [rate(NETKILN), rate(TRANSFORMERS), column('share', (row) => speedUp(row, TRANSFORMERS, NETKILN))],
+  },
   speech: { speech: [...SPEED, MEMORY] },
   cases: { cases: SPEED, 'cases-footprint': FOOTPRINT },
   webgl: {

@@ -1,6 +1,6 @@
 """Exports or downloads models for text and speech into the folder given, each with its tokenizer and settings.
 
-whisper, gpt2, t5 and sentiment are as Optimum exports them. smollm2_genai, whisper_encoder and piper are cases.
+whisper, gpt2, t5 and sentiment are as Optimum exports them. gpt2, smollm2_genai, whisper_encoder and piper are cases.
 """
 
 import logging
@@ -63,6 +63,11 @@ def write_language_case(folder: Path) -> None:
     write_case(folder, first_steps(onnx.load(folder / "model.onnx"), prompt), 0.12)
 
 
+def write_gpt2_case(folder: Path) -> None:
+    prompt = Tokenizer.from_file(str(folder / "tokenizer.json")).encode("Once upon a time").ids
+    write_case(folder, first_steps(onnx.load(folder / "model.onnx"), prompt))
+
+
 def write_encoder_case(whisper: Path, folder: Path) -> None:
     folder.mkdir(exist_ok=True)
     shutil.copyfile(whisper / "encoder_model.onnx", folder / "model.onnx")
@@ -82,6 +87,7 @@ def write_voice_case(folder: Path) -> None:
 
 def write_cases(root: Path) -> None:
     write_language_case(root / "smollm2_genai")
+    write_gpt2_case(root / "gpt2")
     write_encoder_case(root / "whisper", root / "whisper_encoder")
     write_voice_case(root / "piper")
 

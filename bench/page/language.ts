@@ -101,4 +101,30 @@ async function wllama({ threads, step }: Job): Promise<Run> {
   return Object.assign(async () => ({}), { time });
 }
 
-export const LANGUAGE_ENGINES: Engines = { netkiln, 'onnxruntime-web': onnxruntimeWeb, wllama };
+/** Transformers.js's own generation on netkiln, timed from its first new token to its last. */
+async function transformers({ source, converted, threads, step }: Job): Promise<Run> {
+  const NEW_TOKENS = 16;
+  const { tokens, past } = step as Step;
+  const build = '/transformers.js';
+  const { AutoConfig, AutoModelForCausalLM, Tensor, env } = await import(build);
+  Object.assign(env, { allowLocalModels: true, allowRemoteModels: false, useBrowserCache: false });
+  env.backends.onnx.wasm.numThreads = threads;
+  const [, folder, file] = converted.split('/');
+  const place = { subfolder: '', model_file_name: file, dtype: 'fp32' };
+  const config = await AutoConfig.from_pretrained(source);
+  const model = await AutoModelForCausalLM.from_pretrained(`/${folder}`, { ...place, config });
+  const prompt = allFeeds(tokens.slice(0, past), 0);
+  const tensorOf = (name: string) => new Tensor('int64', prompt[name].data, prompt[name].dims);
+
+  async function time(): Promise<number> {
+    const times: number[] = [];
+    const streamer = { put: () => times.push(performance.now()), end() {} };
+    const inputs = { input_ids: tensorOf('input_ids'), attention_mask: tensorOf('attention_mask') };
+    await model.generate({ ...inputs, max_new_tokens: NEW_TOKENS, streamer });
+    // The streamer first gets the prompt.
+    return (times[NEW_TOKENS] - times[1]) / (NEW_TOKENS - 1);
+  }
+  return Object.assign(async () => ({}), { time });
+}
+
+export const LANGUAGE_ENGINES: Engines = { netkiln, 'onnxruntime-web': onnxruntimeWeb, wllama, transformers };
