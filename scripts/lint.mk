@@ -17,7 +17,7 @@ lint-layers: toolchain
 # What Emscripten compiles has no compile command in the build, so it gets these flags.
 WASM_FILES = $(filter bench/% npm/% templates/% tests/ways/%,$(FILES))
 WASM_FLAGS = -xc++ -std=c++20 $$("$(TOOLS)/em++" --cflags) -Wall -Wextra -Wshadow -Wno-pragma-once-outside-header \
-	-Wno-unused-const-variable -msimd128 -mrelaxed-simd -matomics -mbulk-memory -isystem "$(TOOLCHAIN)/include/eigen3" \
+	-Wno-unused-const-variable -Wno-missing-field-initializers -msimd128 -mrelaxed-simd -matomics -mbulk-memory -isystem "$(TOOLCHAIN)/include/eigen3" \
 	-I. -idirafter "$(TOOLCHAIN)/include"
 TIDY := xargs -P "$$(getconf _NPROCESSORS_ONLN)" -I {} "$(TOOLS)/clang-tidy" --quiet --extra-arg=-fno-caret-diagnostics {}
 

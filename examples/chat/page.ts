@@ -7,7 +7,7 @@ import { load } from './model/in-worker.js';
 const LONGEST_ANSWER = 400;
 /** The longest conversation that SmolLM2 was made for. */
 const MOST_TOKENS = 8192;
-const SYSTEM = '<|im_start|>system\nYou are a helpful assistant.';
+const SYSTEM = '<|im_start|>system\nYou are a helpful AI assistant named SmolLM, trained by Hugging Face';
 
 const tokenizer = new Tokenizer(await asset('tokenizer.json'), await asset('tokenizer_config.json'));
 const encode = (text: string): number[] => tokenizer.encode(text, { add_special_tokens: false }).ids;

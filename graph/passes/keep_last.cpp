@@ -48,9 +48,15 @@ std::optional<std::vector<Need>> needs_of_operands(const Node& node, size_t axis
   return std::nullopt;
 }
 
+/// Where its branches give different sizes, an If binds a symbol that others may need.
+bool narrows_in_branches(const Node& node, size_t output, size_t axis) {
+  const auto* branches = node.as<If>();
+  return branches != nullptr && branches->then->outputs[output].value->shape[axis] == node.outputs[output]->shape[axis];
+}
+
 class Narrower {
  public:
-  Narrower(const Graph& graph, OutputAxes outputs) : graph_(graph), outputs_(std::move(outputs)), uses_(graph) {
+  Narrower(const Graph& graph, OutputAxes outputs) : graph_(graph), outputs_(std::move(outputs)) {
     for (size_t k = 0; k < graph.outputs.size(); ++k) {
       add_need(graph.outputs[k].value, outputs_.contains(k) ? Need(outputs_.at(k)) : std::nullopt);
     }
@@ -85,9 +91,9 @@ class Narrower {
     const auto needs = axis ? needs_of_operands(node, *axis) : std::nullopt;
     if (!needs) {
       for (const Value input : node.inputs) add_need(input, std::nullopt);
-      // An If may bind the size of a result, which a reader would then miss.
-      for (const Value output : node.outputs) {
-        if (node.as<If>() == nullptr || !uses_.readers(output).empty()) needs_[output].reset();
+      for (size_t k = 0; k < node.outputs.size(); ++k) {
+        Need& need = needs_[node.outputs[k]];
+        if (need && !narrows_in_branches(node, k, *need)) need.reset();
       }
       return;
     }
@@ -128,7 +134,6 @@ class Narrower {
 
   const Graph& graph_;
   OutputAxes outputs_;
-  Uses uses_;
   std::unordered_map<Value, Need> needs_;
 };
 

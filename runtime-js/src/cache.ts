@@ -8,6 +8,8 @@ export interface FileCache {
   fetcher(key: string): NonNullable<LoadOptions['fetch']>;
   /** Waits until all is stored, and resolves to why something couldn't be, if so. */
   settle(): Promise<string | undefined>;
+  /** Gives up the files that are still arriving. */
+  close(): void;
   /** Removes the files that were asked for, and resolves to whether another try would get other files. */
   forget(): Promise<boolean>;
 }
@@ -18,9 +20,12 @@ export function fileCache(options: LoadOptions): FileCache {
   const failed = (error: unknown): undefined => {
     problem = messageOf(error);
   };
+  const closing = new AbortController();
   const opened = (async () => caches.open('netkiln'))().catch(failed);
   const writes = new Map<string, Promise<void> | undefined>();
   const settle = async (): Promise<string | undefined> => (await Promise.all(writes.values())) && problem;
+  const copyOf = (response: Response): Response =>
+    new Response(response.clone().body?.pipeThrough(new TransformStream(), { signal: closing.signal }));
 
   return {
     fetcher: (key) => async (url, init) => {
@@ -30,12 +35,14 @@ export function fileCache(options: LoadOptions): FileCache {
       const kept = await storage?.match(address).catch(failed);
       const response = kept ?? (await (options.fetch ?? fetch)(url, init));
       hasAnswered ||= !!kept;
-      writes.set(address, !kept && response?.ok ? storage?.put(address, response.clone()).catch(failed) : undefined);
+      writes.set(address, !kept && response?.ok ? storage?.put(address, copyOf(response)).catch(failed) : undefined);
       return response;
     },
     settle,
+    close: () => closing.abort(),
     async forget() {
       await settle();
+      problem = undefined;
       for (const address of writes.keys()) await (await opened)?.delete(address).catch(failed);
       return hasAnswered && !problem;
     },

@@ -85,6 +85,7 @@ export class Download {
   /** Stops whatever is still arriving. */
   close(): void {
     this.#closed = true;
+    this.#cache?.close();
     for (const chunks of this.#streams) chunks.cancel().catch(() => {});
   }
 

@@ -39,8 +39,8 @@ test('an answer is streamed and can be stopped, and a new chat starts afresh', a
   await settled(page);
   assert.equal(await page.textContent('#status'), 'Stopped');
   await page.click('#clear');
-  await send('What is the capital of Italy?');
+  await send('What is the capital of France?');
   await settled(page);
-  assert.match(await lastAnswer(), /Rome/);
+  assert.match(await lastAnswer(), /^The capital of France is Paris/);
   assert.equal(await page.locator('#messages li').count(), 2);
 });

@@ -1,7 +1,7 @@
 // --shard, load({ cache }) and in-worker.js.
 
 import assert from 'node:assert/strict';
-import { cpSync, readdirSync, readFileSync, rmSync, statSync, truncateSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync, rmSync, statSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, describe, test } from 'node:test';
 import { closeBrowser } from '../support/browser.js';
@@ -134,6 +134,22 @@ describe('load({ cache: true })', () => {
     assert.equal(downloads(host), 0);
   });
 
+  test("a module that can't be compiled is not kept, and a failed load stops storing at once", async (t) => {
+    const site = copyOf(folder);
+    let stalls = false;
+    const intercept = (path, response) => stalls && path.endsWith('-0.bin') && (response.write('\0') || true);
+    const host = await openHost(t, 'chromium', site, { intercept });
+    const options = { backend: 'wasm', cache: true };
+    const module = join(site, 'relaxed.wasm');
+    writeFileSync(module, readFileSync(module).fill(255, 8, 200));
+    await assert.rejects(host.evaluate(runOnce, options), /Could not compile/);
+    stalls = true;
+    await assert.rejects(host.evaluate(runOnce, options), /Could not compile/);
+    stalls = false;
+    cpSync(folder, site, { recursive: true });
+    assert.deepEqual(await host.evaluate(runOnce, options), ran(1));
+  });
+
   test('where the storage is full or missing, the model loads and a note says so', async (t) => {
     const host = await openHost(t, 'chromium', folder);
     const devtools = await host.page.context().newCDPSession(host.page);
@@ -203,6 +219,15 @@ describe('in-worker.js', () => {
     assert.deepEqual(await host.evaluate(runOnce, { backend: 'webgl' }), ran(1));
     rmSync(join(site, 'model-worker.js'));
     await assert.rejects(host.evaluate(runOnce, {}), /model-worker\.js did not load/);
+  });
+
+  test("a Buffer that is fed stays the caller's", async () => {
+    const model = await (await importFolder(folder, 'in-worker.js')).load();
+    for (const data of [Buffer.alloc(SIZE, 3), Buffer.from('\x03'.repeat(SIZE))]) {
+      const { y } = await model.run({ x: { data } });
+      assert.deepEqual([data.length, y.data[0]], [SIZE, Math.fround(3.1)]);
+    }
+    await model.release();
   });
 
   test("a model that is never released doesn't keep Node alive", async () => {

@@ -134,6 +134,39 @@ test('a state can be read, and fed again to return to that point', async () => {
   );
 });
 
+test('a state may decide a size', async () => {
+  const graph = {
+    inputs: [input('end', [1], 'int64'), input('x', [4])],
+    constants: [longs('zero', 0)],
+    nodes: [node('Identity', 'end', 'kept'), node('Slice', 'x zero end', 'y')],
+    outputs: ['kept', 'y'],
+  };
+  const model = await load(graph, ['--state', 'end=kept']);
+  const x = { data: [1, 2, 3, 4] };
+  for (const feeds of [{ x, end: { data: [3] } }, { x }, { x }])
+    assert.deepEqual([...model.runSync(feeds).y.data], [1, 2, 3]);
+});
+
+test("--last leaves the size of an If's result to those who need it", async () => {
+  const branch = (op, x) => ({ nodes: [node(op, x, op)], outputs: [op] });
+  const graph = {
+    inputs: [input('first', [], 'bool'), input('a', [1, 2]), input('b', [1, 3])],
+    nodes: [
+      node('If', 'first', 'y', { then_branch: branch('Neg', 'a'), else_branch: branch('Abs', 'b') }),
+      node('Shape', 'y', 'shape'),
+    ],
+    outputs: ['y', 'shape'],
+  };
+  const model = await load(graph, ['--last', 'y']);
+  for (const [first, expected] of [
+    [true, [-2, 1n, 2n]],
+    [false, [5, 1n, 3n]],
+  ]) {
+    const { y, shape } = model.runSync({ first: { data: [first] }, a: { data: [1, 2] }, b: { data: [3, 4, -5] } });
+    assert.deepEqual([...y.data, ...shape.data], expected);
+  }
+});
+
 const stepsIn = (folder) => {
   const { steps, tensors } = JSON.parse(readFileSync(join(folder, 'model.json'), 'utf8')).backends.wasm;
   return steps.map(({ kernel, outputs }) => ({ kernel, shape: tensors[outputs[0]]?.shape }));

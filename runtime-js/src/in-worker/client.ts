@@ -45,7 +45,8 @@ function postedFeeds(feeds: Feeds): Feeds {
   if (typeof feeds !== 'object' || !feeds) return feeds;
   const buffers: ArrayBuffer[] = [];
   const entries = Object.entries(feeds).map(([name, feed]) => {
-    const data = ArrayBuffer.isView(feed?.data) ? (feed.data as Uint8Array).slice() : undefined;
+    // A Buffer's own slice() makes no copy.
+    const data = ArrayBuffer.isView(feed?.data) ? Uint8Array.prototype.slice.call(feed.data) : undefined;
     if (data) buffers.push(data.buffer);
     return [name, { type: feed?.type, dims: feed?.dims, data: data ?? feed?.data }];
   });

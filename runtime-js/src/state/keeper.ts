@@ -125,13 +125,9 @@ export function createKeeper({ inputs, outputs, seeded }: Manifest, tools: Tools
         shapes[position] ??= dims && { dims: movedDims(dims, 0, outerAxis) };
       const sizes = checkSizes(shapes);
       for (const state of states) {
-        const { position, dims, copy, outerAxis } = state;
+        const { position, dims, outerAxis } = state;
         const fed = feeds[position];
-        values[position] = fed
-          ? withAxisMoved(fed, outerAxis, 0)
-          : dims
-            ? { data: copy as Elements, dims }
-            : zeros(state, sizes);
+        values[position] = fed ? withAxisMoved(fed, outerAxis, 0) : dims ? current(state) : zeros(state, sizes);
         shapes[position] ??= { dims: movedDims(values[position].dims, 0, outerAxis) };
       }
       // A state that starts anew may share a size with one that is fed.
