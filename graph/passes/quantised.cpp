@@ -109,7 +109,7 @@ std::optional<QuantisedWeights> as_quantised(Value weights) {
 }
 
 Value rounded_rows(Builder& b, const Shape& shape, const Expr& element, int64_t block) {
-  const Dim depth = shape.back();
+  const Dim& depth = shape.back();
   const size_t last = shape.size() - 1;
   const Shape in_blocks = joined<Dim>({sublist(shape, 0, last), {ceil_div(depth, block), block}});
   Index at = sublist(coordinates(in_blocks), 0, last);
