@@ -40,7 +40,8 @@ AS_DECODER := --state 'past_key_values.*=present.*' --last logits
 chat-model: all
 	models=$$(scripts/models generative) && mkdir -p examples/chat/assets && \
 	cp "$$models"/smollm2_genai/tokenizer*.json examples/chat/assets/ && \
-	$(CONVERT) "$$models/smollm2_genai/model.onnx" -o examples/chat/model $(AS_DECODER) --shard 25
+	$(CONVERT) "$$(scripts/models language)/smollm2_float32/model.onnx" -o examples/chat/model $(AS_DECODER) \
+		--weights int8 --shard 25
 
 speech-model: all $(EXAMPLE_MODULES)
 	models=$$(scripts/models generative) && mkdir -p examples/speech/assets && \

@@ -42,6 +42,7 @@ async function answer(signal: AbortSignal): Promise<string> {
     const { logits } = await model.run({
       input_ids: row(fresh),
       attention_mask: row(Array(seen + fresh.length).fill(1)),
+      position_ids: row(fresh.map((_, k) => seen + k)),
     });
     seen += fresh.length;
     start ||= performance.now();

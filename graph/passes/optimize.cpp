@@ -45,8 +45,11 @@ Graph optimize(Graph graph, const Compression& compression) {
   graph = share_tables(graph);
   graph = fuse_elementwise(std::move(graph));
   graph = fold_scales(graph);
-  graph = merge_products(graph);
+  // Q, K and V each weigh the channels in their own way, so one rounding can't be balanced for all three.
+  const bool rounds_rows = compression.rounds_activations && compression.weights == WeightFormat::Int8;
+  if (!rounds_rows) graph = merge_products(graph);
   graph = fuse_all_maps(std::move(graph));
+  if (rounds_rows) graph = balance_products(graph);
   graph = compress_weights(graph, compression.weights);
   graph = round_activations(graph, compression.rounds_activations);
   verify(graph);

@@ -72,6 +72,12 @@ Graph merge_products(const Graph& graph);
 ///     table[id, j] and MatMul(x, W), where W[j, i] = table[i, j]   becomes   W[j, id] and MatMul(x, W)
 Graph share_tables(const Graph& graph);
 
+/// A transformer's normalised activations have a few very large channels that its weights nearly ignore, and those
+/// would set the step of a row's rounding. This scales each channel by the length of its row of weights.
+///
+///     MatMul(Normalize(x), W)   becomes   MatMul(Normalize(x) * lengths, W / lengths)
+Graph balance_products(const Graph& graph);
+
 /// Replaces large float32 constants by stored weights, which changes results.
 Graph compress_weights(const Graph& graph, WeightFormat format);
 
