@@ -10,6 +10,9 @@ interface Decoder {
   cache(): Tensors;
 }
 
+/** Only the warm-up would get further, and GPT-2 ends at 1,024 positions. */
+const LONGEST_TURN = 24;
+
 const isCache = ([name]: [string, unknown]): boolean => name.startsWith('past_key_values');
 const row = (values: readonly number[]): Tensor => ({
   type: 'int64',
@@ -50,7 +53,7 @@ async function steps(decoder: Decoder, { feeds, step }: Job): Promise<Run> {
     length = past - 1;
     return run(saved);
   }
-  return Object.assign(() => run(), { rewind, outputs });
+  return Object.assign(() => (length < past + LONGEST_TURN ? run() : rewind()), { rewind, outputs });
 }
 
 async function netkiln(job: Job): Promise<Run> {
