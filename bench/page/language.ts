@@ -49,7 +49,7 @@ async function steps(decoder: Decoder, { feeds, step }: Job): Promise<Run> {
   const saved = decoder.cache();
   let length = past - 1;
   const run = (cache?: Tensors) => decoder.run({ ...feedsFor([tokens[length % tokens.length]], length++), ...cache });
-  function rewind(): Promise<unknown> {
+  function rewind(): Promise<Tensors> {
     length = past - 1;
     return run(saved);
   }
