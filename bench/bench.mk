@@ -2,7 +2,7 @@
 RESULTS ?= $(BUILD)/bench.json
 BENCH_MODULES := bench/node_modules/.package-lock.json
 
-.PHONY: bench bench-docs test-bench hub-models test-hub-models language-models
+.PHONY: bench bench-docs test-bench hub-models test-hub-models language-models tflite-models classical-models
 
 $(BENCH_MODULES): bench/package-lock.json | toolchain
 	cd bench && "$(TOOLS)/npm" ci --loglevel=error
@@ -28,3 +28,12 @@ test-hub-models: all $(NODE_MODULES) browser
 language-models: all $(NODE_MODULES)
 	@scripts/models language >/dev/null
 	$(NODE_TEST) tests/hub/smollm2.test.js
+
+# The GPUs run MediaPipe's models. They lack the control flow and the sizes from data that the other sets have.
+tflite-models:
+	@cases=$$(scripts/models tflite) && $(MAKE) --no-print-directory conformance CASES="$$cases" BACKENDS=reference,wasm
+	@cases=$$(scripts/models torch) && $(MAKE) --no-print-directory conformance CASES="$$cases" BACKENDS=reference,wasm
+	@cases=$$(scripts/models mediapipe) && $(MAKE) --no-print-directory conformance CASES="$$cases" BACKENDS=wasm,webgl,webgpu
+
+classical-models:
+	@cases=$$(scripts/models classical) && $(MAKE) --no-print-directory conformance CASES="$$cases" BACKENDS=reference,wasm

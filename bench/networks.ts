@@ -4,7 +4,7 @@ import { execFileSync } from 'node:child_process';
 import { existsSync, globSync, readdirSync, readFileSync } from 'node:fs';
 import { basename, join, resolve } from 'node:path';
 import { ROOT } from '../tests/support/convert.js';
-import { readCaseFolder } from '../tests/support/test-data.js';
+import { modelIn, readCaseFolder } from '../tests/support/test-data.js';
 import type { Step, Tensors } from './protocol.ts';
 
 /** A case, with its first data set. */
@@ -16,7 +16,8 @@ export interface Network {
   readonly toleranceOfMax?: number;
   readonly multiplyAdds?: number;
   readonly externalData: readonly string[];
-  readonly hasTwin: boolean;
+  /** A case with both has the TFLite file as a twin, with the channels last. */
+  readonly formats: readonly string[];
   readonly step?: Step;
 }
 
@@ -32,7 +33,7 @@ export function readNetwork(folder: string): Network {
     toleranceOfMax,
     multiplyAdds: existsSync(facts) ? JSON.parse(readFileSync(facts, 'utf8')).multiply_adds : undefined,
     externalData: files.filter((file) => /^model\.onnx(?!\.json)./.test(file)),
-    hasTwin: files.includes('model.tflite'),
+    formats: ['onnx', 'tflite'].filter((format) => files.includes(`model.${format}`)),
   };
 }
 
@@ -43,7 +44,7 @@ export function withStep(network: Network, step: Step): Network {
   return { ...network, step, expected: { logits } };
 }
 
-type ModelSet = 'bench' | 'hub' | 'quantised' | 'language' | 'generative' | 'gguf';
+type ModelSet = 'bench' | 'hub' | 'quantised' | 'language' | 'generative' | 'gguf' | 'operator' | 'mediapipe';
 
 /** The folders of cases that the Python tools make, which happens now if it hasn't yet. */
 export function cachedCases(set: ModelSet, names: readonly string[]): string[] {
@@ -54,5 +55,7 @@ export function cachedCases(set: ModelSet, names: readonly string[]): string[] {
 /** The folder itself if it is a case, or else the cases directly in it. The peers read no JSON graph. */
 export function casesIn(folder: string): string[] {
   const dataSets = globSync(['test_data_set_0', '*/test_data_set_0'], { cwd: folder }).sort();
-  return dataSets.map((set) => resolve(folder, set, '..')).filter((each) => existsSync(join(each, 'model.onnx')));
+  return dataSets
+    .map((set) => resolve(folder, set, '..'))
+    .filter((each) => /\.(onnx|tflite)$/.test(modelIn(each) ?? ''));
 }

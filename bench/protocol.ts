@@ -28,6 +28,7 @@ export interface Job extends Contestant {
   readonly source: string;
   readonly converted: string;
   readonly externalData: readonly string[];
+  readonly isTwin: boolean;
   readonly feeds: Tensors;
   readonly step?: Step;
 }

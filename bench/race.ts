@@ -47,6 +47,7 @@ class Lane {
       source: `${mounted}/source`,
       converted: `${mounted}/converted`,
       externalData,
+      isTwin: network.formats.length > 1,
       feeds,
       step,
     };

@@ -68,7 +68,8 @@ async function measure(suite: Suite, { name, folder, original, quantise, step, g
     conversion = prepared.conversion;
     const asConverted = { ...network, toleranceOfMax: quantise?.toleranceOfMax ?? network.toleranceOfMax };
     for (const [label, contestant] of Object.entries(suite.contestants)) {
-      if (contestant.engine === 'litert' && !network.hasTwin) continue;
+      if (contestant.engine === 'litert' && !network.formats.includes('tflite')) continue;
+      if (contestant.engine === 'onnxruntime-web' && !network.formats.includes('onnx')) continue;
       if (contestant.engine === 'wllama' && !gguf) continue;
       if (contestant.engine === 'transformers') await site.addTransformers();
       entrants[label] = { ...prepared, contestant, network: contestant.engine === 'netkiln' ? asConverted : network };

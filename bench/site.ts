@@ -8,6 +8,7 @@ import { gzipSync } from 'node:zlib';
 import { build } from 'esbuild';
 import { CONVERT_MODEL, scratchFolder } from '../tests/support/convert.js';
 import { serve } from '../tests/support/server.js';
+import { modelIn } from '../tests/support/test-data.js';
 import type { Network } from './networks.ts';
 import type { Conversion, Download } from './results.ts';
 
@@ -73,7 +74,7 @@ export class Site {
   /** Converts a mounted network into `converted`, beside `source`. */
   async convert(mounted: string, flags: readonly string[], program = CONVERT_MODEL): Promise<Conversion> {
     const folder = join(this.#root, mounted);
-    const command = [program, join(folder, 'source/model.onnx'), '-o', join(folder, 'converted'), '--quiet'];
+    const command = [program, modelIn(join(folder, 'source')) as string, '-o', join(folder, 'converted'), '--quiet'];
     const { stdout } = await execute('python3', [join(HERE, 'measure_process.py'), ...command, ...flags]).catch(
       ({ stderr, message }) => Promise.reject(new Error(stderr || message)),
     );

@@ -93,6 +93,8 @@ function languageEntries(): Entry[] {
   );
 }
 
+const entriesOf = (set: 'operator' | 'mediapipe') => casesIn(cachedCases(set, ['.'])[0]).map(entryOf);
+
 const RELAXED: Contestant = { engine: 'netkiln', backend: 'wasm', threads: 1 };
 const PLAIN: Contestant = { ...RELAXED, relaxedSimd: false };
 const WASM = { flags: [], contestants: pair('wasm'), minimumRounds: 7, coldStarts: 3 };
@@ -143,6 +145,13 @@ export const SUITES: Readonly<Record<string, Suite>> = {
     entries: () => cachedCases('generative', ['whisper_encoder', 'piper']).map(entryOf),
     coldStarts: 1,
   },
+  mediapipe: {
+    ...WASM,
+    entries: () => entriesOf('mediapipe'),
+    contestants: { [NETKILN]: RELAXED, [LITERT]: { ...RELAXED, engine: 'litert' } },
+    coldStarts: 1,
+  },
+  operators: { ...WASM, entries: () => entriesOf('operator'), coldStarts: 1 },
   cases: { ...WASM, entries: ({ cases }) => (cases ? casesIn(cases).map(entryOf) : []) },
   webgl: {
     ...GPU,

@@ -104,6 +104,8 @@ const TABLES: Record<string, Record<string, Column[]>> = {
     transformers: [rate(NETKILN), rate(TRANSFORMERS), column('share', (row) => speedUp(row, TRANSFORMERS, NETKILN))],
   },
   speech: { speech: [...SPEED, MEMORY] },
+  mediapipe: { mediapipe: [time(NETKILN), time(LITERT), ratio('speed-up', (row) => speedUp(row, NETKILN, LITERT))] },
+  operators: { operators: [...SPEED, CONVERSION[0]] },
   cases: { cases: SPEED, 'cases-footprint': FOOTPRINT },
   webgl: {
     webgl: [
@@ -136,7 +138,8 @@ function table(columns: readonly Column[], rows: readonly Row[]): string {
 
 function caption(suite: string, { machine, rows }: SuiteResult): string {
   const commits = [...new Set(rows.map((row) => row.commit))].join(' and ');
-  const engines = [`netkiln ${commits}`, `${ORT} ${machine.peers[ORT]}`];
+  const engines = [`netkiln ${commits}`];
+  if (rows.some((row) => row.measurements[ORT])) engines.push(`${ORT} ${machine.peers[ORT]}`);
   if (rows.some((row) => row.measurements[LITERT])) engines.push(`${LITERT} ${machine.peers.litert}`);
   if (rows.some((row) => row.measurements[WLLAMA])) engines.push(`${WLLAMA} ${machine.peers.wllama}`);
   const lines = [`${machine.processor}; ${machine.browser}; ${engines.join(', ')}.`];

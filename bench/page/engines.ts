@@ -62,8 +62,8 @@ function channelsLast({ data, dims: [batch, channels, height, width] }: Tensor):
   return [pixels, [batch, height, width, channels]];
 }
 
-/** Runs a twin, whose input and output are channels last. Changing the input's layout isn't timed. */
-async function litert({ source, threads, feeds }: Job): Promise<Run> {
+/** A twin's input and output are channels last. Changing the input's layout isn't timed. */
+async function litert({ source, threads, feeds, isTwin }: Job): Promise<Run> {
   const build = '/litert.js';
   const { loadLiteRt, loadAndCompile, Tensor }: typeof import('@litertjs/core') = await import(build);
   await loadLiteRt('/peers/@litertjs/core/wasm/');
@@ -71,18 +71,25 @@ async function litert({ source, threads, feeds }: Job): Promise<Run> {
     accelerator: 'wasm',
     cpuOptions: { numThreads: threads },
   });
-  if (!model.isFullyAccelerated) throw new Error('XNNPACK took only a part of the twin');
-  const [pixels, shape] = channelsLast(feeds.input);
-  // No twin has an output with both channels and pixels, so only the dims need reordering.
-  const [batch, ...others] = model.getOutputDetails()[0].shape;
-  const dims = [batch, ...others.slice(-1), ...others.slice(0, -1)];
+  if (isTwin && !model.isFullyAccelerated) throw new Error('XNNPACK took only a part of the twin');
+
+  const [feed] = Object.values(feeds);
+  const [pixels, shape] = isTwin ? channelsLast(feed) : [feed.data as Float32Array<ArrayBuffer>, [...feed.dims]];
+  const ports = model.getOutputDetails().map(({ name, shape: [batch, ...others] }) =>
+    // No twin has an output with both channels and pixels, so only the dims need reordering.
+    isTwin
+      ? { name: 'output', dims: [batch, ...others.slice(-1), ...others.slice(0, -1)] }
+      : { name, dims: [batch, ...others] },
+  );
   return async () => {
     const input = new Tensor(pixels, shape);
-    const [output] = await model.run(input);
-    const data = output.toTypedArray();
-    input.delete();
-    output.delete();
-    return { output: { type: 'float32', dims, data } };
+    const outputs = await model.run(input);
+    const results = ports.map(({ name, dims }, k) => [
+      name,
+      { type: 'float32', dims, data: outputs[k].toTypedArray() },
+    ]);
+    for (const tensor of [input, ...outputs]) tensor.delete();
+    return Object.fromEntries(results);
   };
 }
 
