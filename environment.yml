@@ -12,6 +12,7 @@ dependencies:
   - cxx-compiler=2.0.0
   - eigen=5.0.1
   - emscripten=4.0.9
+  - flatbuffers=25.12.19
   - fmt=12
   - gtest=1.18.0
   - libprotobuf=3.21.12

@@ -23,6 +23,9 @@ constexpr std::string_view kOutOfMemory =
 void present(Command::Outcome& outcome, const Options& options, const Json& summary,
              std::string (*as_text)(const Json&)) {
   outcome.summary = summary.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n";
+  for (const Json& warning : summary.value("warnings", Json::array())) {
+    outcome.errors += error_text("warning: " + warning.get<std::string>());
+  }
   if (options.json) {
     outcome.output = outcome.summary;
   } else if (!options.quiet || options.inspect) {
@@ -60,7 +63,8 @@ const Job* Command::start() {
     if (options.quiet) state_->progress = [](std::string_view) {};
 
     state_->progress("Reading the model");
-    ModelFile file(disk, options.model);
+    ModelFile file(disk, options.model, options.signature);
+    state_->options.bindings = file.cut(options.inputs, options.outputs, options.bindings);
     if (!options.inspect && options.to_json.empty()) {
       if (state_->writes_folder()) check_output(disk, options.output);
       return finish_unless(state_->conversion.emplace(options, disk, state_->progress).start(std::move(file)));

@@ -50,11 +50,11 @@ const Job* Conversion::start(ModelFile file) {
     verifier_->allow_for_rounded_weights(graph);
   }
 
-  content_ = {fed_ports(graph, model.is_seeded), folder_ports(graph.outputs), std::move(model.bound_inputs)};
+  content_ = interface_of(graph, model);
+  warnings_ = model.warnings;
   if (options_.report) example_sizes_ = sample_sizes(graph, kReportedSize);
   if (!model.states.empty()) graph = lay_out_caches(graph, model.states);
   content_.states = model.states;
-  content_.is_seeded = model.is_seeded;
   content_.artifacts = compile_all(std::move(graph), model.states, options_, progress_);
   return next_job();
 }
@@ -93,6 +93,7 @@ void Conversion::assemble_folder() {
   }
   files_ = make_folder(content_, layout);
   summary_ = summarise(options_, content_, files_);
+  if (!warnings_.empty()) summary_["warnings"] = warnings_;
 }
 
 }  // namespace netkiln

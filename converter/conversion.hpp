@@ -37,6 +37,7 @@ class Conversion {
   Job job_;
   Artifact* compiling_ = nullptr;
   Files files_;
+  std::vector<std::string> warnings_;
   Json summary_;
 };
 

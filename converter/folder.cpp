@@ -117,10 +117,13 @@ std::string index_script(const FolderContent& content, const Files& assets, cons
   std::string bundle = "index";
   for (const std::string& part : runtime_parts(content)) bundle += '+' + part;
   text += "}};\n";
-  for (const auto& [part, is_needed] : {std::pair("half", has_half_ports(content)),
-                                        {"inline", options.inline_files},
-                                        {"profile", options.profile && runtime_parts(content).contains("wasm")},
-                                        {"state", content.is_seeded || !content.states.empty()}}) {
+  for (const auto& [part, is_needed] :
+       {std::pair("half", has_half_ports(content)),
+        {"defaults", std::ranges::any_of(content.inputs, [](const auto& port) { return port.fallback.has_value(); })},
+        {"labels", std::ranges::any_of(content.outputs, [](const auto& port) { return port.labels.has_value(); })},
+        {"inline", options.inline_files},
+        {"profile", options.profile && runtime_parts(content).contains("wasm")},
+        {"state", content.is_seeded || !content.states.empty()}}) {
     if (is_needed) text += runtime_file(fmt::format("parts+{}.js", part));
   }
   return text + runtime_file(bundle + ".js");
@@ -140,7 +143,7 @@ std::string workerd_script(const Shards& shards) {
 
 std::string signature(const std::vector<FolderPort>& ports) {
   std::string text = "{\n";
-  for (const FolderPort& port : ports) text += fmt::format("  {}: '{}';\n", inert_json(port.name), port.type);
+  for (const FolderPort& port : ports) text += fmt::format("  {}: '{}';\n", inert_json(port.name), port.type_name());
   return text + '}';
 }
 
@@ -172,17 +175,20 @@ std::string package_description(bool has_workerd) {
 
 }  // namespace
 
-std::vector<FolderPort> folder_ports(const std::vector<Port>& ports) {
-  std::vector<FolderPort> copies;
-  copies.reserve(ports.size());
-  for (const Port& port : ports) copies.push_back({port.name, port.declared_type, port.value->shape});
-  return copies;
-}
-
-std::vector<FolderPort> fed_ports(const Graph& graph, bool is_seeded) {
-  std::vector<FolderPort> ports = folder_ports(graph.inputs);
-  if (is_seeded) ports.pop_back();
-  return ports;
+FolderContent interface_of(const Graph& optimised, const ImportedModel& model) {
+  FolderContent content{.bound_inputs = model.bound_inputs, .states = model.states, .is_seeded = model.is_seeded};
+  for (const Port& port : std::span(optimised.inputs).first(optimised.inputs.size() - (model.is_seeded ? 1 : 0))) {
+    FolderPort& input = content.inputs.emplace_back(port.name, port.declared_type, port.value->shape);
+    const auto fallback = std::ranges::find(model.defaults, port.name, &NamedTensor::name);
+    if (fallback != model.defaults.end()) input.fallback = fallback->tensor;
+    if (model.input_levels.contains(port.name)) input.levels = model.input_levels.at(port.name);
+  }
+  for (const Port& port : optimised.outputs) {
+    FolderPort& output = content.outputs.emplace_back(port.name, port.declared_type, port.value->shape);
+    if (model.labels.contains(port.name)) output.labels = model.labels.at(port.name);
+    if (model.output_levels.contains(port.name)) output.levels = model.output_levels.at(port.name);
+  }
+  return content;
 }
 
 Files make_folder(FolderContent& content, const FolderOptions& options) {

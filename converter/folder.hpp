@@ -13,12 +13,12 @@ struct FolderPort {
   std::string name;
   DType type;  ///< As declared, so it may be Float16.
   Shape shape;
-};
+  std::optional<Tensor> fallback;  ///< Of an input that may be left out.
+  std::optional<Labels> labels;
+  std::optional<Levels> levels;
 
-/// Copies what the folder needs from a graph's ports, so that a back end may then consume the graph.
-std::vector<FolderPort> folder_ports(const std::vector<Port>& ports);
-/// The same for its inputs, without the seed.
-std::vector<FolderPort> fed_ports(const Graph& graph, bool is_seeded);
+  std::string_view type_name() const { return labels && labels->are_elements ? "string" : name_of(type); }
+};
 
 struct NamedArtifact {
   std::string backend;  ///< As in --backend.
@@ -32,6 +32,9 @@ struct FolderContent {
   std::vector<State> states;
   bool is_seeded = false;
 };
+
+/// All but the artifacts. It copies what it needs, so that a back end may then consume the optimised graph.
+FolderContent interface_of(const Graph& optimised, const ImportedModel& model);
 
 struct FolderOptions {
   bool inline_files = false;      ///< --inline

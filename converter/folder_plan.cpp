@@ -120,6 +120,9 @@ Json declarations(const std::vector<FolderPort>& ports) {
     Json shape = Json::array();
     for (size_t axis = 0; axis < port.shape.size(); ++axis) shape.push_back(declared_size(port, axis));
     list.push_back({{"name", port.name}, {"type", name_of(port.type)}, {"shape", shape}});
+    if (!port.labels) continue;
+    list.back()["labels"] = std::visit([](const auto& values) { return Json(values); }, port.labels->values);
+    if (port.labels->are_elements) list.back()["isText"] = true;
   }
   return list;
 }
@@ -135,7 +138,11 @@ Json input_declarations(const FolderContent& content) {
     }
     return sizes;
   };
-  for (size_t k = 0; k < list.size(); ++k) list[k]["sizes"] = numbered_sizes(content.inputs[k].shape);
+  for (size_t k = 0; k < list.size(); ++k) {
+    const FolderPort& input = content.inputs[k];
+    list[k]["sizes"] = numbered_sizes(input.shape);
+    if (input.fallback) list[k]["fallback"] = bound_declarations({{input.name, *input.fallback}})[0];
+  }
   for (const State& state : content.states) {
     list[state.input]["state"] = {
         {"output", state.output}, {"start", numbered_sizes(state.start)}, {"outerAxis", state.outer_axis}};

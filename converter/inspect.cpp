@@ -24,8 +24,8 @@ Json inspect_model(ModelFile file, const Options& options) {
       ImportedModel model = import_model(std::move(file), options.bindings);
       graph = optimize(keep_last(std::move(model.graph), model.last_outputs));
       // What was inferred is more exact than what the file declares.
-      summary["inputs"] = describe_ports(fed_ports(*graph, model.is_seeded));
-      summary["outputs"] = describe_ports(folder_ports(graph->outputs));
+      summary.update(describe_interface(interface_of(*graph, model)));
+      if (!model.warnings.empty()) summary["warnings"] = model.warnings;
     }
   } catch (const Error& error) {
     all_lack.emplace_back(error.what());

@@ -78,7 +78,7 @@ std::string backend_names() {
 }
 
 void declare_flags(CLI::App& app, Options& options) {
-  app.add_option("MODEL", options.model, "An .onnx file or a .json graph")->type_name("");
+  app.add_option("MODEL", options.model, "An .onnx or .tflite file, or a .json graph")->type_name("");
   app.add_option("-o", options.output, "The folder to write. Default: the model's name without its extension")
       ->option_text("DIR");
   app.add_option("--backend", options.backends,
@@ -86,6 +86,13 @@ void declare_flags(CLI::App& app, Options& options) {
       ->option_text("LIST")
       ->delimiter(',')
       ->allow_extra_args(false);
+  app.add_option("--inputs", options.inputs, "Cut the model at this tensor, which becomes an input")
+      ->option_text("TENSOR")
+      ->allow_extra_args(false);
+  app.add_option("--outputs", options.outputs, "Cut the model at this tensor. Those named are its only outputs")
+      ->option_text("TENSOR")
+      ->allow_extra_args(false);
+  app.add_option("--signature", options.signature, "Which signature of a TFLite file to convert")->option_text("NAME");
   add_binding(app, "--shape", "INPUT=1,3,224,224", "Fix an input's shape", options.bindings.shapes, parse_shape);
   add_binding(app, "--dim", "SYMBOL=N", "Fix a symbolic dimension. The others stay dynamic", options.bindings.dims,
               parse_size);

@@ -16,6 +16,8 @@ struct Options {
   Path model, output;
   bool output_is_named = false;
   std::vector<std::string> backends;
+  std::vector<std::string> inputs, outputs;  ///< Where to cut the model.
+  std::string signature;
   Bindings bindings;
   wasm::KernelSet kernels = wasm::KernelSet::Tuned;
   Compression compression;

@@ -55,8 +55,8 @@ Json describe_backend(const NamedArtifact& backend, const SymbolSizes& example) 
 }  // namespace
 
 std::string make_report(const std::string& title, const FolderContent& content, const SymbolSizes& example) {
-  Json report{
-      {"title", title}, {"inputs", describe_ports(content.inputs)}, {"outputs", describe_ports(content.outputs)}};
+  Json report = describe_interface(content);
+  report["title"] = title;
   std::map<std::string, int64_t> sizes;
   for (const auto& [symbol, size] : example) sizes[symbol.str()] = size;
   report["sizes"] = sizes;

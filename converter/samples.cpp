@@ -6,6 +6,7 @@
 #include <random>
 
 #include "converter/sample_sizes.hpp"
+#include "graph/build/tensor_ops.hpp"
 #include "graph/eval/evaluate.hpp"
 #include "graph/ir/error.hpp"
 #include "graph/ir/limits.hpp"
@@ -71,13 +72,14 @@ std::vector<std::string> names_of(const std::vector<Named>& items) {
 
 /// Reads input_K.pb or output_K.pb, by their own names where the model has those.
 std::map<std::string, Tensor> read_tensors(const FileReader& files, const Path& set, std::string_view kind,
-                                           const std::vector<std::string>& names) {
+                                           const std::vector<std::string>& names, bool is_cut) {
   std::map<std::string, Tensor> tensors;
   for (size_t k = 0;; ++k) {
     const Path file = set / fmt::format("{}_{}.pb", kind, k);
     if (!files.status(file).exists()) return tensors;
     const auto [name, tensor] = read_tensor_file(files, file);
     const bool known = std::ranges::count(names, name) > 0;
+    if (is_cut && !known) continue;
     require(known || k < names.size(), "{} is one {} more than the model has", file.string(), kind);
     tensors.emplace(known ? name : names[k], tensor);
   }
@@ -103,6 +105,10 @@ Sample seeded_sample(const ImportedModel& model) {
   for (const Recipe& recipe : kRecipes) {
     try {
       Sample sample{.name = "seeded inputs", .feeds = seeded_feeds(graph, recipe)};
+      // Such an input is a setting, for which arbitrary values may be wrong.
+      for (const auto& [name, tensor] : model.defaults) {
+        sample.feeds[std::ranges::find(graph.inputs, name, &Port::name) - graph.inputs.begin()] = tensor;
+      }
       if (model.is_seeded) sample.feeds.back() = seed_feed(0);
       sample.expected = evaluate(graph, sample.feeds);
       const auto worth = [](const Sample& one) { return std::ranges::count_if(one.expected, is_telling); };
@@ -120,7 +126,7 @@ Sample seeded_sample(const ImportedModel& model) {
 }
 
 std::vector<Sample> read_samples(const FileReader& files, const Path& folder, const ImportedModel& model,
-                                 const std::vector<ModelFile::Declaration>& declared_inputs) {
+                                 const std::vector<ModelFile::Declaration>& declared_inputs, bool is_cut) {
   require(files.status(folder).is_folder(), "--verify: {} is not a folder", folder.string());
   std::vector<Path> sets;
   for (const std::string& name : files.list(folder)) {
@@ -132,15 +138,21 @@ std::vector<Sample> read_samples(const FileReader& files, const Path& folder, co
 
   std::vector<Sample> samples;
   for (const Path& set : sets) {
-    auto feeds = read_tensors(files, set, "input", names_of(declared_inputs));
+    auto feeds =
+        read_tensors(files, set, "input", joined({names_of(declared_inputs), names_of(model.defaults)}), is_cut);
+    for (const auto& [name, tensor] : model.defaults) feeds.emplace(name, tensor);
     if (model.is_seeded) feeds.emplace(model.graph.inputs.back().name, seed_feed(std::ssize(samples)));
     for (const auto& [name, tensor] : model.bound_inputs) {
       require(!feeds.contains(name) || std::ranges::equal(feeds.at(name).bytes(), tensor.bytes()),
               "{} gives '{}' another value than --constant does", set.string(), name);
     }
-    const auto expected = read_tensors(files, set, "output", names_of(model.graph.outputs));
-    samples.push_back(
-        {set.string(), in_order(model.graph.inputs, feeds, set), in_order(model.graph.outputs, expected, set)});
+    auto expected = read_tensors(files, set, "output", names_of(model.graph.outputs), is_cut);
+    require(!expected.empty(), "{} has no tensor for any of the model's outputs", set.string());
+    Sample& sample = samples.emplace_back(set.string(), in_order(model.graph.inputs, feeds, set));
+    for (const Port& output : model.graph.outputs) {
+      if (!expected.contains(output.name)) sample.unknown.insert(sample.expected.size());
+      sample.expected.push_back(expected[output.name]);
+    }
   }
   return samples;
 }

@@ -54,11 +54,17 @@ std::string shape_text(const Json& shape) {
   return fmt::format("[{}]", fmt::join(sizes, ", "));
 }
 
+std::string remark_on(const Json& port) {
+  if (!port.contains("scale")) return port.contains("optional") ? "may be left out" : "";
+  return fmt::format("scale {}, zero point {}", port["scale"].get<float>(), port["zeroPoint"].dump());
+}
+
 std::string ports_text(const Json& summary) {
   const auto rows = [](const Json& ports) {
     std::vector<Row> result;
     for (const Json& port : ports) {
-      result.push_back({port["name"], port["type"].is_null() ? "?" : port["type"], shape_text(port["shape"])});
+      result.push_back(
+          {port["name"], port["type"].is_null() ? "?" : port["type"], shape_text(port["shape"]), remark_on(port)});
     }
     return result;
   };
@@ -97,18 +103,22 @@ Json describe_ports(const std::vector<ModelFile::Declaration>& ports) {
   return described;
 }
 
-Json describe_ports(const std::vector<FolderPort>& ports) {
-  std::vector<ModelFile::Declaration> declarations;
-  declarations.reserve(ports.size());
-  for (const auto& [name, type, shape] : ports) declarations.push_back({name, type, shape});
-  return describe_ports(declarations);
+Json describe_interface(const FolderContent& content) {
+  const auto describe = [](const std::vector<FolderPort>& ports) {
+    Json described = Json::array();
+    for (const FolderPort& port : ports) {
+      described.push_back({{"name", port.name}, {"type", port.type_name()}, {"shape", describe_shape(port.shape)}});
+      if (port.fallback) described.back()["optional"] = true;
+      if (port.levels) described.back().update({{"scale", port.levels->scale}, {"zeroPoint", port.levels->zero_point}});
+    }
+    return described;
+  };
+  return {{"inputs", describe(content.inputs)}, {"outputs", describe(content.outputs)}};
 }
 
 Json summarise(const Options& options, const FolderContent& content, const Files& files) {
-  Json summary{{"model", options.model.string()},
-               {"folder", options.output.string()},
-               {"inputs", describe_ports(content.inputs)},
-               {"outputs", describe_ports(content.outputs)}};
+  Json summary{{"model", options.model.string()}, {"folder", options.output.string()}};
+  summary.update(describe_interface(content));
   const auto if_static = [](const Dim& bytes) { return bytes.is_constant() ? Json(bytes.value()) : Json(); };
   for (const auto& [name, artifact] : content.artifacts) {
     summary["backends"][name] = {{"steps", std::ranges::count(artifact.steps, false, &PlannedStep::at_load)},
@@ -148,7 +158,8 @@ std::string inspection_text(const Json& summary) {
     if (lacks.empty()) backends.push_back({name, "lacks nothing"});
     for (const Json& what : lacks) backends.push_back({name, "lacks: " + what.get<std::string>()});
   }
-  return fmt::format("{}, opset {}\n", printable(summary["model"].get<std::string>()), summary["opset"].dump()) +
+  return fmt::format("{}, {}\n", printable(summary["model"].get<std::string>()),
+                     summary["opset"] == 0 ? "TFLite" : "opset " + summary["opset"].dump()) +
          ports_text(summary) + section("Operators", operators) + section("Back ends", backends);
 }
 

@@ -9,7 +9,8 @@ namespace netkiln {
 
 /// What a file leaves unsaid is null.
 Json describe_ports(const std::vector<ModelFile::Declaration>& ports);
-Json describe_ports(const std::vector<FolderPort>& ports);
+/// `inputs` and `outputs`.
+Json describe_interface(const FolderContent& content);
 
 Json summarise(const Options& options, const FolderContent& content, const Files& files);
 

@@ -82,11 +82,13 @@ std::vector<Json> loads_for(const Options& options) {
 Verifier::Verifier(const Options& options, const FileReader& files, const ImportedModel& model,
                    const std::vector<ModelFile::Declaration>& declared_inputs)
     : loads_(loads_for(options)), is_seeded_(model.is_seeded), tolerance_(usual_tolerance(model)) {
+  for (const Port& port : model.graph.inputs) input_names_.push_back(port.name);
   for (const Port& port : model.graph.outputs) output_names_.push_back(port.name);
   if (options.test_data.empty()) {
     samples_ = {seeded_sample(model)};
   } else {
-    samples_ = read_samples(files, options.test_data, model, declared_inputs);
+    samples_ = read_samples(files, options.test_data, model, declared_inputs,
+                            !options.inputs.empty() || !options.outputs.empty());
     tolerance_ = stated_tolerance(files, options.test_data).value_or(tolerance_);
   }
   for (Sample& sample : samples_) {
@@ -109,6 +111,7 @@ double Verifier::largest_error(const std::string& label, const Results& results)
   double largest = 0;
   for (size_t s = 0; s < samples_.size(); ++s) {
     for (size_t k = 0; k < output_names_.size(); ++k) {
+      if (samples_[s].unknown.contains(k)) continue;
       const Tensor& actual = results.at(s).at(k);
       const Comparison comparison = compare(actual, samples_[s].expected[k], tolerance_);
       if (comparison.mismatch && compare(actual, samples_[s].expected[k]).mismatch) {
@@ -125,6 +128,7 @@ double Verifier::cost_of_weights(const Results& results) const {
   double largest = 0;
   for (size_t s = 0; s < samples_.size(); ++s) {
     for (size_t k = 0; k < output_names_.size(); ++k) {
+      if (samples_[s].unknown.contains(k)) continue;
       const Tensor& original = with_original_weights_[s][k];
       const bool comparable = results[s][k].dims() == original.dims() && results[s][k].type() == original.type();
       largest = std::max(largest, comparable ? relative_error(compare(results[s][k], original)) : 1);
@@ -144,11 +148,14 @@ RunJob Verifier::next_run(const Files& folder, const Progress& progress) const {
     for (const Tensor& feed : std::span(sample.feeds).first(sample.feeds.size() - (is_seeded_ ? 1 : 0))) {
       const std::string file = fmt::format("feed-{}-{}", samples.size(), feeds.size());
       job.inputs[file].assign(reinterpret_cast<const char*>(feed.bytes().data()), feed.bytes().size());
-      feeds.push_back({{"type", name_of(feed.type())}, {"dims", feed.dims()}, {"file", file}});
+      feeds.push_back({{"name", input_names_[feeds.size()]},
+                       {"type", name_of(feed.type())},
+                       {"dims", feed.dims()},
+                       {"file", file}});
     }
     samples.push_back(std::move(feeds));
   }
-  job.inputs["task.json"] = task.dump();
+  job.inputs["task.json"] = task.dump(-1, ' ', false, Json::error_handler_t::replace);
   return job;
 }
 

@@ -34,7 +34,7 @@ class Verifier {
 
   std::vector<Json> loads_;
   bool is_seeded_;
-  std::vector<std::string> output_names_;
+  std::vector<std::string> input_names_, output_names_;
   std::vector<Sample> samples_;
   Results with_original_weights_;
   double tolerance_;  ///< As a fraction of an output's largest magnitude.

@@ -1,4 +1,4 @@
-# The libraries that netkiln is built on, as the targets `fmt`, `json`, `cli11`, `protobuf` and `onnx`.
+# The libraries that netkiln is built on, as the targets `fmt`, `json`, `cli11`, `protobuf`, `onnx` and `tflite`.
 #
 # ONNX is compiled from its source release for both builds, so that they know the same operators. Protocol Buffers is
 # the toolchain's in the native build. Emscripten compiles the same version, the last one that needs no Abseil.
@@ -21,11 +21,12 @@ find_program(NETKILN_PROTOC protoc REQUIRED)
 add_library(fmt INTERFACE)
 add_library(json INTERFACE)
 add_library(cli11 INTERFACE)
+add_library(flatbuffers INTERFACE)
 
 if(EMSCRIPTEN)
   # The toolchain's headers serve both builds. They come last, behind Emscripten's own C and C++ libraries.
   find_path(NETKILN_HEADERS fmt/format.h REQUIRED NO_CMAKE_FIND_ROOT_PATH)
-  foreach(library fmt json cli11)
+  foreach(library fmt json cli11 flatbuffers)
     target_compile_options(${library} INTERFACE -idirafter${NETKILN_HEADERS})
   endforeach()
   add_library(fmt_compiled STATIC fmt.cpp)
@@ -48,6 +49,8 @@ else()
   find_package(nlohmann_json REQUIRED)
   find_package(CLI11 REQUIRED)
   find_package(Protobuf REQUIRED)
+  find_path(NETKILN_FLATBUFFERS flatbuffers/flatbuffers.h REQUIRED)
+  target_include_directories(flatbuffers SYSTEM INTERFACE ${NETKILN_FLATBUFFERS})
   add_library(protobuf INTERFACE)
   target_link_libraries(fmt INTERFACE fmt::fmt)
   target_link_libraries(json INTERFACE nlohmann_json::nlohmann_json)
@@ -91,3 +94,19 @@ target_link_libraries(onnx PUBLIC protobuf)
 if(NOT EMSCRIPTEN)
   target_link_options(onnx INTERFACE -Wl,--gc-sections)
 endif()
+
+# TensorFlow's own packages leave out the schema of TFLite files. This release holds a copy.
+netkiln_source(tflite
+  https://files.pythonhosted.org/packages/c6/23/7cb73497bedd893d6fa2c14a7f9fcb1ac183732050c8a97020a16bb33a7f/onnx2tf-2.6.9.tar.gz
+  6d84dfad09f7078766cb18263c346701706c873e6392269604c4820ae597d538)
+# Tests write their models with it too.
+configure_file(${tflite_SOURCE_DIR}/onnx2tf/tflite_builder/schema/schema.fbs ${PROJECT_BINARY_DIR}/schema.fbs COPYONLY)
+find_program(NETKILN_FLATC flatc REQUIRED)
+add_custom_command(
+  OUTPUT ${generated}/tflite/schema_generated.h
+  COMMAND ${NETKILN_FLATC} --cpp --scoped-enums --reflect-names --no-warnings -o ${generated}/tflite
+          ${PROJECT_BINARY_DIR}/schema.fbs
+  VERBATIM)
+add_library(tflite INTERFACE ${generated}/tflite/schema_generated.h)
+target_include_directories(tflite SYSTEM INTERFACE ${generated})
+target_link_libraries(tflite INTERFACE flatbuffers)

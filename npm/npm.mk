@@ -27,7 +27,7 @@ RELEASE_TEST = CASES="$(CASES_FOLDER)" $(WITH_PACKAGE) $(NODE_TEST)
 
 test-npm: tarball all browser
 	$(WITH_PACKAGE) $(NODE_TEST) $(wildcard tests/npm/*.test.js) tests/scale/oversized.test.js \
-		$(foreach name,output usage verify,tests/cli/$(name).test.js)
+		$(foreach name,output tflite usage verify,tests/cli/$(name).test.js)
 
 npm-conformance: needs-cases tarball browser
 	@BACKENDS="$(or $(BACKENDS),wasm,webgl,webgpu)" $(WITH_PACKAGE) \
@@ -37,7 +37,7 @@ bench-package: needs-cases tarball all $(BENCH_MODULES) browser
 	@$(WITH_PACKAGE) "$(TOOLS)/node" bench/package.ts --cases "$(CASES_FOLDER)" --networks "$(NETWORKS)" \
 		--seconds "$(SECONDS_EACH)"
 
-release-check: check-git-install check-large-model hub-models language-models generative-models check-generative-examples
+release-check: check-git-install check-large-model hub-models language-models generative-models tflite-models classical-models check-generative-examples
 ifdef CASES
 release-check: check-wine check-gpu-files check-conformance
 else

@@ -49,7 +49,7 @@ export async function sampleFile(name: string): Promise<GivenFile[]> {
 
 /** A model's folder often has other JSON files, such as a tokenizer's. */
 async function isModel({ path, data }: GivenFile): Promise<boolean> {
-  if (/\.onnx$/i.test(path)) return true;
+  if (/\.(onnx|tflite)$/i.test(path)) return true;
   return /\.json$/i.test(path) && /"(opset|nodes|constants)"\s*:/.test(await data.slice(0, 1e6).text());
 }
 

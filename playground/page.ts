@@ -103,7 +103,8 @@ const take = (arriving: Promise<GivenFile[]> | GivenFile[]) =>
     candidates = given.length === 1 ? given : models;
     which.replaceChildren(...candidates.map(({ path }) => create('option', {}, path)));
     element('several').hidden = candidates.length < 2;
-    if (candidates.length === 0) throw new Error('There is no .onnx file or JSON graph among these files.');
+    if (candidates.length === 0)
+      throw new Error('There is no .onnx or .tflite file, and no JSON graph, among these files.');
   });
 
 /** Fixed sizes and values change the outputs' shapes, and what the back ends lack. */

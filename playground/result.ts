@@ -75,8 +75,11 @@ export function present(conversion: Conversion, folder: string, command: string,
   const href = addressOf(files['report.html'], 'text/html', outdated);
   const report = create('a', { className: 'button', href, target: '_blank' }, 'Open the report');
   const actions = create('p', { className: 'buttons' }, downloadButton(conversion, folder, lines, outdated), report);
+  const warnings = (summary.warnings ?? []).map((warning) =>
+    create('p', { className: 'message' }, `Warning: ${warning}`),
+  );
   return [
-    create('div', {}, ...verification(summary), actions, fileList(summary.files)),
+    create('div', {}, ...warnings, ...verification(summary), actions, fileList(summary.files)),
     create('div', {}, listing('usage', 'Use it', lines), listing('command', 'The same in a shell', command)),
   ];
 }

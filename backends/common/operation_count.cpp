@@ -14,6 +14,9 @@ Dim operation_count(const Node& node) {
   if (node.as<Attention>() != nullptr) return (results + node.operands[0]->size()) * node.operands[1]->shape[1] * 2;
   if (node.as<Recurrent>() != nullptr) return results * product(node.operands[1]->shape, 1) * 2;
   if (const auto* pool = node.as<Pool>()) return results * product(to_shape(pool->window.kernel));
+  // A typical length has ten halvings, of five operations for each point.
+  if (node.as<Fourier>() != nullptr) return product(node.operands[0]->shape, 0, 3) * 50;
+  if (node.as<Suppress>() != nullptr) return results;
   if (node.as<Map>() == nullptr) return node.operands.empty() ? results : node.operands[0]->size();
 
   int64_t steps = 0;

@@ -4,14 +4,16 @@
 #include <array>
 
 #include "backends/common/operation_count.hpp"
+#include "graph/build/tensor_ops.hpp"
 
 namespace netkiln::wasm {
 
-Values add_call(Builder& b, const Node& node, const Values& operands, Call call) {
+Values add_call(Builder& b, const Node& node, const Values& operands, Call call,
+                const std::vector<TensorType>& scratch) {
   std::vector<TensorType> results;
   for (const Value output : node.outputs) results.push_back({output->type, output->shape});
   call.operations += operation_count(node);
-  return b.add(std::move(call), operands, node.formula, results);
+  return sublist(b.add(std::move(call), operands, node.formula, joined({results, scratch})), 0, results.size());
 }
 
 int combine_code(std::optional<Op> combine) {

@@ -98,7 +98,7 @@ void FormulaWriter::bind_coordinates(const std::vector<size_t>& axes, const Shap
 void FormulaWriter::bind_lanes(size_t axis) { scopes_.back().varying |= coordinate_bit(axis); }
 
 void FormulaWriter::bind_elements(const Expr& leaf, const std::string& code) {
-  scopes_.back().varying |= leaf->variables & ~kLoadBit;
+  if (leaf->op != Op::Fold) scopes_.back().varying |= leaf->variables & ~kLoadBit;
   scopes_.back().vectors[leaf] = declare(scopes_.size() - 1, "auto", from_memory(leaf->type, code));
 }
 
@@ -225,6 +225,37 @@ std::string FormulaWriter::spell_cast(const Expr& cast) {
   if (cast->type == DType::Bool) return vector(~equal(x, 0));
   const std::string lanes = x->type == DType::Bool ? fmt::format("{} & 1", vector(x)) : vector(x);
   return fmt::format("cast<{}>({})", lane_type(cast->type), lanes);
+}
+
+std::string FormulaWriter::write_fold_of_row(const Expr& fold, size_t column_axis, int64_t most_columns) {
+  const std::string totals = fmt::format("totals{}", variable_count_++);
+  const std::string total = totals + "[(column - first_column) >> 2]";
+  const auto over_columns = [](const std::string& body) {
+    return fill_template("for (int column = first_column; column < end_column; column += 4) {\n  {{body}}\n}\n",
+                         {{"body", body}});
+  };
+  const std::string nothing = vector(constant(fold->type, identity_of(fold->combine, fold->type)));
+  scopes_.back().code += fmt::format("vec<{}> {}[{}];\n", lane_type(fold->type), totals, (most_columns + 3) / 4);
+  scopes_.back().code += over_columns(fmt::format("{} = {};", total, nothing));
+
+  std::vector<std::string> loops;
+  Expr term = fold;
+  for (; term->op == Op::Fold && term->combine == fold->combine &&
+         !depends_on(term->operands[0], coordinate_bit(column_axis));
+       term = Expr(term->operands[1])) {
+    const std::string step = fmt::format("k{}", variable_count_++);
+    loops.push_back(fmt::format("for (int {0} = 0; {0} < {1}; ++{0})", step, scalar(term->operands[0])));
+    open(counter_bit(term->id));
+    scopes_.back().scalars[counter(term->id)] = step;
+  }
+  open(coordinate_bit(column_axis));
+  bind_lanes(column_axis);
+  const std::string sum = fmt::format("{0} = {1}({0}, {2});", total, name_of(fold->combine), vector(term));
+  std::string code = over_columns("const int count = lanes_below(columns, column);\n" + close() + sum);
+  for (const std::string& loop : std::views::reverse(loops))
+    code = loop + fill_template(" {\n  {{body}}\n}\n", {{"body", close() + code}});
+  scopes_.back().code += code;
+  return total;
 }
 
 std::string FormulaWriter::write_fold(const Expr& fold) {

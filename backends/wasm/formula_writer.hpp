@@ -37,6 +37,11 @@ class FormulaWriter {
   std::string elements(const Expr& formula);
   /// An int32 that is the same in all lanes, as an int.
   std::string scalar(const Expr& expr);
+  /// Turns a Fold inside out, for a template whose innermost scope is a row. The fold's loops then go around one over
+  /// the columns, which adds to an array of `most_columns` totals, so a term's addresses and weights are computed once.
+  /// Returns the totals' elements, for bind_elements().
+  std::string write_fold_of_row(const Expr& fold, size_t column_axis, int64_t most_columns);
+
   /// A variable of the outermost scope.
   std::string pointer(Value tensor);
 

@@ -20,6 +20,8 @@ struct Loops {
   Shape extents;
   /// Whether some load jumps from lane to lane, as in a transpose.
   bool strided = false;
+  /// Whether all loads would be contiguous if the last two axes changed places.
+  bool turned = false;
 };
 
 /// Merges each axis into the next wherever all loads step through both as through one.
@@ -49,7 +51,39 @@ Loops merged_loops(const Node& map, bool keep_rows) {
   loops.body = at_index(map.formula, index);
   loops.strided =
       !axes.empty() && std::ranges::any_of(steps, [&](const Shape& step) { return step[axes.back()].highest() > 4; });
+  const Axes merged = spanning_axes(loops.extents);
+  if (loops.strided && merged.size() > 1 && !depends_on(irregular, kLoadBit | kFoldBit)) {
+    const size_t row_axis = merged[merged.size() - 2];
+    loops.turned =
+        std::ranges::all_of(steps, [&](const Shape& step) { return step[row_axis] == 0 || step[row_axis] == 1; });
+  }
   return loops;
+}
+
+/// The Folds in which much of a term is the same for all columns, as where it samples a pixel's channels.
+Exprs folds_of_rows(const Expr& body, size_t column_axis) {
+  constexpr int kLeastSharedCost = 6, kCostOfLoad = 3;
+  const uint64_t column = coordinate_bit(column_axis);
+  const auto shared_cost = [&](const Expr& fold) {
+    int cost = 0;
+    for (const Expr& part : nodes_of(fold)) {
+      if (part->operands.empty() || !depends_on(part, kCounterBits) || depends_on(part, column)) continue;
+      cost += part->op == Op::Load ? kCostOfLoad : 1;
+    }
+    return cost;
+  };
+  Exprs folds = nodes_of(body);
+  std::erase_if(folds, [&](const Expr& part) {
+    if (part->op != Op::Fold || part->type == DType::Bool || depends_on(part, kCounterBits)) return true;
+    return !depends_on(part, column) || depends_on(part->operands[0], column) || shared_cost(part) < kLeastSharedCost;
+  });
+  return folds;
+}
+
+/// The kernel holds its formula four times, so it is for short ones.
+bool is_worth_turning(const Loops& loops) {
+  constexpr size_t kMostNodes = 24;
+  return loops.turned && bytes_of(loops.body->type) == 4 && nodes_of(loops.body).size() <= kMostNodes;
 }
 
 }  // namespace
@@ -81,13 +115,16 @@ Launch KernelWriter::write_map(const Node& node, const std::optional<Dim>& pitch
     axes.pop_back();
     return axis;
   };
-  const auto column_axis = take_axis();
-  const auto row_axis = take_axis();
+  auto column_axis = take_axis();
+  auto row_axis = take_axis();
+  const bool turned = is_worth_turning(loops);
+  if (turned) std::swap(column_axis, row_axis);
   const Dim columns = column_axis ? loops.extents[*column_axis] : 1;
   const Dim rows = row_axis ? loops.extents[*row_axis] : 1;
   // Narrow blocks let a transpose use the cache lines that it fetches again for the next rows.
-  const int64_t block_columns = loops.strided && row_axis ? 64 : 4096;
-  const int64_t block_rows = std::max<int64_t>(4096 / std::clamp<int64_t>(columns.highest(), 1, block_columns), 4);
+  const Exprs folds = column_axis && columns.highest() > 4 ? folds_of_rows(loops.body, *column_axis) : Exprs{};
+  const int64_t block_columns = loops.strided && row_axis ? 64 : folds.empty() ? 4096 : 256;
+  const int64_t block_rows = 4 * std::max<int64_t>(1024 / std::clamp<int64_t>(columns.highest(), 1, block_columns), 1);
 
   BufferInjector buffers;
   FormulaWriter writer(buffers);
@@ -95,16 +132,19 @@ Launch KernelWriter::write_map(const Node& node, const std::optional<Dim>& pitch
   writer.bind_coordinates(axes, loops.extents, "plane");
   writer.open(row_axis ? coordinate_bit(*row_axis) : 0);
   if (row_axis) writer.bind_coordinate(*row_axis, "row");
+  std::vector<std::string> totals;
+  for (const Expr& fold : folds) totals.push_back(writer.write_fold_of_row(fold, column_axis.value(), block_columns));
   writer.open(column_axis ? coordinate_bit(*column_axis) : 0);
   if (column_axis) writer.bind_lanes(*column_axis);
+  for (size_t k = 0; k < folds.size(); ++k) writer.bind_elements(folds[k], totals[k]);
   Tags tags{{"value", writer.elements(loops.body)},   {"rows", buffers.size(rows)},
-            {"columns", buffers.size(columns)},       {"pitch", buffers.size(pitch.value_or(columns))},
+            {"columns", buffers.size(columns)},       {"pitch", buffers.size(pitch.value_or(turned ? rows : columns))},
             {"block_rows", buffers.size(block_rows)}, {"block_columns", buffers.size(block_columns)},
             {"out0", buffers.output(node.output())}};
   for (const char* scope : {"per_vector", "per_row", "per_plane", "setup"}) tags[scope] = writer.close();
   const Dim tiles =
       product(at_axes(loops.extents, axes)) * ceil_div(rows, block_rows) * ceil_div(columns, block_columns);
-  return {add("map", tags), tiles, operation_count(node), buffers.arguments()};
+  return {add(turned ? "turned_map" : "map", tags), tiles, operation_count(node), buffers.arguments()};
 }
 
 Launch KernelWriter::write_call(const Node& node, const std::optional<Dim>& pitch) {

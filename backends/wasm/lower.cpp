@@ -4,6 +4,7 @@
 #include "backends/wasm/lower_dense_conv.hpp"
 #include "backends/wasm/lower_products.hpp"
 #include "backends/wasm/lower_quantised.hpp"
+#include "backends/wasm/lower_sparse.hpp"
 #include "backends/wasm/lower_windows.hpp"
 #include "backends/wasm/quantising.hpp"
 #include "backends/wasm/windows.hpp"
@@ -42,10 +43,46 @@ Values lower_product(Builder& b, const Node& node, KernelSet kernels, const Weig
   Values results;
   if (kernels == KernelSet::Tuned) {
     if (uses.multiplied_elements() >= kFewestWeightsToRound) results = lower_wide_nibble_product(b, node);
+    if (results.empty() && !uses.is_shared(node.operands[1])) results = lower_sparse_product(b, node);
     if (results.empty()) results = lower_stored_product(b, node);
   }
   return results.empty() ? lower_matmul(b, node, kernels, has_weights(node) && uses.is_shared(node.operands[1]))
                          : results;
+}
+
+/// A heap keeps a few of the best. For more than that, the kernel needs room to sort all of a row.
+Values lower_top_k(Builder& b, const Node& node) {
+  constexpr int64_t kLargestHeap = 128;
+  const Value x = node.operands[0];
+  const Dim& k = node.output()->shape[1];
+  Call call{.kernel = "top_k",
+            .sizes = {{"length", x->shape[1]}, {"k", k}, {"largest", node.as<TopK>()->largest}},
+            .tiles = x->shape[0]};
+  if (k.highest() <= kLargestHeap) return add_call(b, node, {x}, call);
+  call.kernel = "sort";
+  return add_call(b, node, {x}, call, {{DType::Int32, {x->shape[0], 2, x->shape[1]}}});
+}
+
+/// A tile is a share of the signals, with its own scratch. See templates/wasm/lib/fourier.hpp for how much that is.
+Values lower_fourier(Builder& b, const Node& node) {
+  constexpr int64_t kMostTiles = 4;
+  constexpr int64_t kScratchPerPoint = 64;
+  const Value x = node.operands[0];
+  const Dim signals = x->shape[0] * x->shape[2];
+  const Dim tiles = min(ceil_div(signals, 8), kMostTiles);
+  const Dim scratch = x->shape[1] * kScratchPerPoint;
+  return add_call(b, node, {x},
+                  {.kernel = "fourier",
+                   .sizes = {{"signals", signals},
+                             {"length", x->shape[1]},
+                             {"inner", x->shape[2]},
+                             {"parts", x->shape[3]},
+                             {"terms", node.output()->shape[1]},
+                             {"inverse", node.as<Fourier>()->inverse},
+                             {"tiles", tiles},
+                             {"scratch", scratch}},
+                   .tiles = tiles},
+                  {{x->type, {tiles, scratch}}});
 }
 
 Values choose_kernel(Builder& b, const Node& node, KernelSet kernels, const WeightUses& uses, double byte_price) {
@@ -98,11 +135,12 @@ Values choose_kernel(Builder& b, const Node& node, KernelSet kernels, const Weig
                                     {"count", in[1]->shape[0]},
                                     {"columns", in[0]->shape[1]}});
           },
-          [&](const TopK& p) {
-            return call("top_k", {{"length", in[0]->shape[1]}, {"k", node.output()->shape[1]}, {"largest", p.largest}},
-                        in[0]->shape[0]);
+          [&](const TopK&) { return lower_top_k(b, node); },
+          [&](const Suppress&) {
+            return call("suppress", {{"classes", in[1]->shape[1]}, {"length", in[1]->shape[2]}},
+                        node.outputs[1]->size());
           },
-          [&](const Suppress&) { return call("suppress", {{"length", in[0]->shape[1]}}, in[0]->shape[0]); },
+          [&](const Fourier&) { return lower_fourier(b, node); },
           [&](const ReadSizes&) { return keep(); },
           [&](const Check&) { return keep(); },
           [&](const If&) { return keep(); },

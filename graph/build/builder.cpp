@@ -212,7 +212,7 @@ std::string Builder::labelled(const std::string& message) const {
 }
 
 void Builder::guard(const Dim& condition, const std::string& message) {
-  require(condition != 0, "{}", message);
+  require_fit(condition != 0, "{}", message);
   if (!condition.is_constant() && guarded_.insert(condition).second)
     graph_.guards.push_back({condition, labelled(message)});
 }
@@ -225,7 +225,7 @@ Dim Builder::unify(const Dim& a, const Dim& b, std::string_view what) {
 
 void Builder::check(Value failed, const std::string& message) {
   const Value any = reshape(reduce(failed, {Op::Max, 0, failed->rank()}), {});
-  if (const auto tensor = cheaply_known_tensor(any)) return require(tensor->integer(0) == 0, "{}", message);
+  if (const auto tensor = cheaply_known_tensor(any)) return require_fit(tensor->integer(0) == 0, "{}", message);
   if (const auto dim = any->is_known() ? as_dim(any->element(0)) : std::nullopt) return guard(1 - *dim, message);
   add(Check{labelled(message)}, {any}, {}, {});
 }

@@ -23,7 +23,8 @@ struct TensorType {
 /// - returns the earlier node's results for a duplicate, and its operand for a node that changes nothing,
 /// - and at the end drops whatever no output needs.
 ///
-/// Operands that don't fit throw Error. What can't be decided from symbolic sizes becomes a guard.
+/// Operands that don't fit throw Error, or Unfit for their shapes. What can't be decided from symbolic sizes becomes a
+/// guard.
 class Builder {
  public:
   Value input(std::string name, DType declared_type, Shape shape);
@@ -55,7 +56,9 @@ class Builder {
   Values recurrent(const Recurrent& recurrent, Value x, Value r, Value initial, Value parameters);
   Value scatter(Value data, Value rows, Value updates, const Scatter& scatter);
   Value top_k(Value x, const Dim& k, const TopK& top_k);
-  Value suppress(Value boxes, Value counts, Value limit, Value threshold);
+  /// Returns the boxes that are kept, and their counts.
+  Values suppress(Value boxes, Value scores, Value limit, Value overlap, Value least);
+  Value fourier(Value x, const Dim& terms, const Fourier& fourier);
   /// Rejects a run in which any element of `failed` is true.
   void check(Value failed, const std::string& message);
 

@@ -35,7 +35,9 @@ Value Builder::map(const Shape& shape, const Expr& body) { return add(Map{}, {},
 
 Value Builder::reshape(Value x, const Shape& shape) {
   const Dim surplus = x->size() - product(shape);
-  if (surplus.is_constant() && surplus != 0) refuse("cannot reshape {} to {}", to_string(x->shape), to_string(shape));
+  if (surplus.is_constant() && surplus != 0) {
+    throw Unfit(fmt::format("cannot reshape {} to {}", to_string(x->shape), to_string(shape)));
+  }
   return add_one(Reshape{}, {x}, {x->type, shape});
 }
 
@@ -45,7 +47,7 @@ Value Builder::concat(const Values& parts, size_t axis) {
   Values filled;
   for (const Value part : parts) {
     require_same_type(parts[0], part);
-    require(part->rank() == shape.size(), "the parts have different ranks, {} and {}", shape.size(), part->rank());
+    require_fit(part->rank() == shape.size(), "the parts have different ranks, {} and {}", shape.size(), part->rank());
     for (size_t k = 0; k < shape.size(); ++k) {
       shape[k] = k == axis ? shape[k] + part->shape[k]
                            : unify(shape[k], part->shape[k], fmt::format("the parts' sizes on axis {}", k));
@@ -164,11 +166,21 @@ Value Builder::top_k(Value x, const Dim& k, const TopK& top_k) {
   return add_one(top_k, {x}, {DType::Int32, {x->shape[0], k}});
 }
 
-Value Builder::suppress(Value boxes, Value counts, Value limit, Value threshold) {
-  require(boxes->type == DType::Float32 && threshold->type == DType::Float32, "boxes must be float32");
-  invariant(boxes->rank() == 3 && counts->type == DType::Int32 && limit->type == DType::Int32,
-            "Suppress's operands are wrong");
-  return add_one(Suppress{}, {boxes, counts, limit, threshold}, {DType::Bool, {boxes->shape[0], boxes->shape[1]}});
+Values Builder::suppress(Value boxes, Value scores, Value limit, Value overlap, Value least) {
+  for (const Value x : {boxes, scores, overlap, least})
+    require(x->type == DType::Float32, "boxes and scores must be float32");
+  invariant(boxes->rank() == 3 && scores->rank() == 3 && limit->type == DType::Int32, "Suppress's operands are wrong");
+  return add(Suppress{}, {boxes, scores, limit, overlap, least}, {},
+             {{DType::Int32, scores->shape}, {DType::Int32, {scores->shape[0], scores->shape[1]}}});
+}
+
+Value Builder::fourier(Value x, const Dim& terms, const Fourier& fourier) {
+  require_float(x);
+  invariant(x->rank() == 4, "Fourier's rank is wrong");
+  require(x->shape[3] == 1 || x->shape[3] == 2, "the last axis must be 1 for real values or 2 for complex ones, not {}",
+          x->shape[3]);
+  guard(is_less(0, x->shape[1]), "a transform cannot have the length 0");
+  return add_one(fourier, {x}, {x->type, {x->shape[0], terms, x->shape[2], 2}});
 }
 
 }  // namespace netkiln

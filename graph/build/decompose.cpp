@@ -145,6 +145,7 @@ Value decompose(Builder& b, const Node& node) {
   const Shape& shape = node.output()->shape;
   const Index at = coordinates(shape);
   const Values& in = node.operands;
+  if (const auto* p = node.as<Fourier>()) return decompose_fourier(b, *p, in[0], shape[1]);
   Expr result;
   if (const auto* p = node.as<Softmax>()) result = softmax_formula(b, *p, in[0]);
   if (const auto* p = node.as<Concat>()) result = concat_formula(*p, in, at);

@@ -6,11 +6,13 @@
 
 namespace netkiln {
 
-/// The node's result, epilogue included, from simpler primitives: Attention from MatMul and Softmax, Softmax and
+/// The node's result, epilogue included, from simpler primitives: Attention and Fourier from MatMul, Softmax and
 /// Normalize from Reduce and Map, and the others from Map alone. That is slow for large MatMul and Conv, and quadratic
 /// for Prefix, Scatter and TopK.
 /// Null for Map, Reshape, Recurrent, Suppress and the primitives that steer a run.
 Value decompose(Builder& b, const Node& node);
+
+Value decompose_fourier(Builder& b, const Fourier& fourier, Value x, const Dim& terms);
 
 /// A Conv as im2col and MatMul.
 Value conv_as_product(Builder& b, const Node& node);

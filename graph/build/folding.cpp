@@ -41,6 +41,7 @@ double steps_per_element(const Node& node) {
     steps[part] = most;
   }
   if (const auto* pool = node.as<Pool>()) return count(to_shape(pool->window.kernel));
+  if (node.as<Fourier>() != nullptr) return count({node.operands[0]->shape[1]});
   if (node.as<MatMul>() != nullptr) return count({node.operands[0]->shape.back()});
   if (node.as<Attention>() != nullptr) return count({node.operands[1]->shape[1], node.operands[1]->shape[3]});
   if (node.as<Conv>() != nullptr) return count({node.operands[1]->shape.begin(), node.operands[1]->shape.end() - 1});

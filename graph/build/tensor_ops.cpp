@@ -78,7 +78,7 @@ Value cast(Builder& b, Value x, DType type) { return b.map(x->shape, cast(elemen
 
 Value expand(Builder& b, Value x, const Shape& shape) {
   const std::string message = fmt::format("cannot broadcast {} to {}", to_string(x->shape), to_string(shape));
-  require(x->rank() <= shape.size(), "{}", message);
+  require_fit(x->rank() <= shape.size(), "{}", message);
   for (size_t k = 0; k < x->rank(); ++k) {
     b.guard(max(is_equal(x->shape[k], 1), is_equal(x->shape[k], shape[shape.size() - x->rank() + k])), message);
   }

@@ -87,7 +87,8 @@ Tensors run_primitive(const Node& node, Scope& scope) {
                         [&](const Recurrent& p) -> Tensors { return recurrent(p, in); },
                         [&](const Scatter& p) -> Tensors { return {scatter(p, in[0], in[1], in[2])}; },
                         [&](const TopK& p) -> Tensors { return {top_k(p, in[0], dims())}; },
-                        [&](const Suppress&) -> Tensors { return {suppress(in)}; },
+                        [&](const Suppress&) { return suppress(in); },
+                        [&](const Fourier& p) -> Tensors { return {fourier(p, in[0], dims())}; },
                         [&](const ReadSizes& p) -> Tensors {
                           for (int64_t k = 0; k < in[0].size(); ++k) {
                             scope.symbols[p.symbols[k]] =

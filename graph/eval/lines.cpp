@@ -135,22 +135,33 @@ Tensor top_k(const TopK& top_k, const Tensor& x, const Ints& dims) {
   });
 }
 
-Tensor suppress(const std::vector<Tensor>& operands) {
-  const Tensor& boxes = operands[0];
-  const int64_t candidates = boxes.dims()[1];
-  const int64_t limit = operands[2].integer(0);
-  const auto threshold = static_cast<float>(operands[3].real(0));
-  Tensor result(DType::Bool, {boxes.dims()[0], candidates});
-  for (int64_t group = 0; group < boxes.dims()[0]; ++group) {
-    Ints kept;
-    for (int64_t k = 0; k < std::min(operands[1].integer(group), candidates) && std::ssize(kept) < limit; ++k) {
-      const int64_t box = group * candidates + k;
-      if (std::ranges::any_of(kept, [&](int64_t better) { return overlaps(boxes, better, box, threshold); })) continue;
-      kept.push_back(box);
-      result.set(box, {1});
+std::vector<Tensor> suppress(const std::vector<Tensor>& operands) {
+  const Tensor& scores = operands[1];
+  const int64_t classes = scores.dims()[1];
+  const int64_t length = scores.dims()[2];
+  const auto overlap = static_cast<float>(operands[3].real(0));
+  Tensor all_kept(DType::Int32, scores.dims());
+  Tensor counts(DType::Int32, {scores.dims()[0], classes});
+  for (int64_t group = 0; group < counts.size(); ++group) {
+    const auto score = [&](int64_t box) { return scores.real(group * length + box); };
+    Ints candidates;
+    for (int64_t box = 0; box < length; ++box) {
+      if (!std::isnan(score(box)) && !(score(box) <= operands[4].real(0))) candidates.push_back(box);
     }
+    std::ranges::stable_sort(candidates, std::greater{}, score);
+    const int64_t first = group / classes * length;
+    Ints kept;
+    for (const int64_t box : candidates) {
+      if (std::ssize(kept) >= operands[2].integer(0)) break;
+      if (std::ranges::any_of(
+              kept, [&](int64_t better) { return overlaps(operands[0], first + better, first + box, overlap); }))
+        continue;
+      all_kept.set(group * length + std::ssize(kept), {box});
+      kept.push_back(box);
+    }
+    counts.set(group, {std::ssize(kept)});
   }
-  return result;
+  return {all_kept, counts};
 }
 
 }  // namespace netkiln::eval

@@ -48,6 +48,7 @@ Tensor attention(const Attention& attention, const std::vector<Tensor>& operands
 std::vector<Tensor> recurrent(const Recurrent& recurrent, const std::vector<Tensor>& operands);
 Tensor scatter(const Scatter& scatter, const Tensor& data, const Tensor& rows, const Tensor& updates);
 Tensor top_k(const TopK& top_k, const Tensor& x, const Ints& dims);
-Tensor suppress(const std::vector<Tensor>& operands);
+std::vector<Tensor> suppress(const std::vector<Tensor>& operands);
+Tensor fourier(const Fourier& fourier, const Tensor& x, const Ints& dims);
 
 }  // namespace netkiln::eval

@@ -74,7 +74,6 @@ Tensor constant_for(const SourcePort& input, DType type, const std::string& text
 
 BoundInput bind_input(SourcePort input, const Bindings& bindings, const FileReader* files, Sizes& sizes) {
   const std::string& name = input.name;
-  if (input.unsupported) refuse("input '{}': {} is not supported", name, input.unsupported->what);
   if (!input.type) refuse("input '{}' has no type", name);
   BoundInput bound{name, *input.type};
   if (const auto dims = bindings.shapes.find(name); dims != bindings.shapes.end()) {

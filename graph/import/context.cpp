@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "graph/import/limits.hpp"
+#include "graph/import/operators.hpp"
 #include "graph/import/spelling.hpp"
 
 namespace netkiln::importer {
@@ -32,6 +33,10 @@ void Context::check_inputs() const {
     // Resize 11 requires its roi and scales, but exporters skip the one that isn't used.
     require(has_input(k) || optional || (k > 0 && node_.op == "Resize"), "its input '{}' is missing", name);
     if (!has_input(k) || inputs_[k].sequence) continue;
+    if (inputs_[k].texts != nullptr) {
+      require(takes_texts(node_.op, k), "{} holds strings, which are supported only as labels", input_label(k));
+      continue;
+    }
     const DType type = inputs_[k].declared_type();
     const std::string_view type_name = inputs_[k].type_name();
     if (inputs_[k].packed != nullptr && !takes_packed(node_.op, k)) {
@@ -66,7 +71,8 @@ Value Context::input(size_t k) const {
 }
 
 std::string Context::input_label(size_t k) const {
-  return fmt::format("its input '{}' ('{}')", parameter(k).name, node_.inputs.at(k));
+  const std::string& tensor = node_.inputs.at(k);
+  return fmt::format("its input '{}'{}", parameter(k).name, tensor.empty() ? "" : fmt::format(" ('{}')", tensor));
 }
 
 Values Context::inputs() const {
@@ -77,17 +83,15 @@ Values Context::inputs() const {
 
 Value Context::input_of_rank(size_t k, size_t rank) const {
   const Value x = input(k);
-  if (x->rank() != rank) {
-    refuse("its input '{}' must have rank {}, but has shape {}", parameter(k).name, rank, to_string(x->shape));
-  }
+  require_fit(x->rank() == rank, "its input '{}' must have rank {}, but has shape {}", parameter(k).name, rank,
+              to_string(x->shape));
   return x;
 }
 
 Value Context::input_of_rank_at_least(size_t k, size_t rank) const {
   const Value x = input(k);
-  if (x->rank() < rank) {
-    refuse("its input '{}' must have rank {} or more, but has shape {}", parameter(k).name, rank, to_string(x->shape));
-  }
+  require_fit(x->rank() >= rank, "its input '{}' must have rank {} or more, but has shape {}", parameter(k).name, rank,
+              to_string(x->shape));
   return x;
 }
 
@@ -143,10 +147,17 @@ Item Context::output(size_t k, Value value) const {
     if (parameter(i).type_variable != variable) continue;
     // An operator that isn't ONNX's own names no types, and gives floats like those it takes.
     if (inputs_[i].half && value->type == DType::Float32) return {value, true};
+    if (inputs_[i].texts != nullptr) return {.value = value, .texts = inputs_[i].texts};
     const PackedType* packed = inputs_[i].packed;
     if (packed != nullptr && value->type == packed->wide) return {.value = value, .packed = packed};
   }
   return {value};
+}
+
+Value Context::apply(const std::string& op, const Values& inputs, Attributes attributes) const {
+  Items items;
+  for (const Value input : inputs) items.push_back({input});
+  return call_operator(scope_, op, items, std::move(attributes)).at(0).tensor();
 }
 
 const Attribute* Context::find(std::string_view name) const {
@@ -186,7 +197,7 @@ size_t Context::axis(size_t rank) const { return to_axis(integer("axis"), rank);
 
 size_t to_axis(int64_t axis, size_t rank) {
   const auto count = static_cast<int64_t>(rank);
-  require(axis >= -count && axis < count, "axis {} is out of range for a tensor of rank {}", axis, rank);
+  require_fit(axis >= -count && axis < count, "axis {} is out of range for a tensor of rank {}", axis, rank);
   return axis < 0 ? axis + count : axis;
 }
 

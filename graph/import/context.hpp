@@ -49,6 +49,9 @@ class Context {
   /// Output k, declared as float16 or a packed type if an input that shares its type is.
   Item output(size_t k, Value value) const;
 
+  /// call_operator(), for tensors in and one tensor out.
+  Value apply(const std::string& op, const Values& inputs, Attributes attributes = {}) const;
+
   // Attributes, with the schema's defaults.
 
   bool has(std::string_view name) const { return find(name) != nullptr; }

@@ -11,6 +11,8 @@ template <class Work>
 auto within(std::string_view place, const Work& work) {
   try {
     return work();
+  } catch (const Unfit& error) {
+    throw Unfit(fmt::format("{}: {}", place, error.what()));
   } catch (const Error& error) {
     refuse("{}: {}", place, error.what());
   }

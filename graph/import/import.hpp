@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "graph/import/file_reader.hpp"
+#include "graph/import/levels.hpp"
 #include "graph/ir/files.hpp"
 #include "graph/ir/graph.hpp"
 
@@ -13,11 +14,23 @@
 
 namespace netkiln {
 
-/// An ONNX file or a JSON graph, read but not yet lowered.
+/// What the options say about inputs and outputs. A name that the model lacks is refused.
+struct Bindings {
+  std::map<std::string, Ints> shapes;
+  std::map<std::string, int64_t> dims;
+  /// By input: a JSON number or array, or the path of a .pb or .npy file.
+  std::map<std::string, std::string> constants;
+  /// Outputs by their inputs. One `*` on each side stands for the same text.
+  std::map<std::string, std::string> states;
+  std::vector<std::string> last;
+};
+
+/// An ONNX file, a TFLite file or a JSON graph, read but not yet lowered.
 class ModelFile {
  public:
   /// A name that ends in .json is read as a JSON graph. `files` must outlive this.
-  ModelFile(const FileReader& files, const Path& path);
+  /// `signature` chooses among those of a TFLite file.
+  ModelFile(const FileReader& files, const Path& path, const std::string& signature = "");
   ModelFile(ModelFile&&) noexcept;
   ModelFile& operator=(ModelFile&&) noexcept;
   ~ModelFile();
@@ -36,7 +49,13 @@ class ModelFile {
   std::vector<Declaration> inputs() const;
   std::vector<Declaration> outputs() const;
   std::vector<OperatorUse> operators() const;
+  /// 0 for TFLite.
   int opset() const;
+
+  /// Drops all but what lies between these tensors. An empty list leaves that end as it is. Returns the bindings that
+  /// concern what is left.
+  Bindings cut(const std::vector<std::string>& inputs, const std::vector<std::string>& outputs,
+               const Bindings& bindings);
 
   /// A JSON graph that is to lie at `path`, and the .npy files of its large constants, by their names in that folder.
   /// A file that lies there already is never among those, and is used if it holds the same array.
@@ -49,27 +68,26 @@ class ModelFile {
   std::unique_ptr<Content> content_;
 };
 
-/// What the options say about inputs and outputs. A name that the model lacks is refused.
-struct Bindings {
-  std::map<std::string, Ints> shapes;
-  std::map<std::string, int64_t> dims;
-  /// By input: a JSON number or array, or the path of a .pb or .npy file.
-  std::map<std::string, std::string> constants;
-  /// Outputs by their inputs. One `*` on each side stands for the same text.
-  std::map<std::string, std::string> states;
-  std::vector<std::string> last;
-};
-
 struct NamedTensor {
   std::string name;
   Tensor tensor;
+};
+
+/// What an output's numbers stand for.
+struct Labels {
+  std::variant<std::vector<std::string>, Ints> values;
+  bool are_elements = false;  ///< The output holds positions among them. Otherwise they name its columns.
 };
 
 struct ImportedModel {
   /// An input's size is a constant or a symbol: the dimension's name, or `INPUT:AXIS` if it has none.
   Graph graph;
   std::vector<NamedTensor> bound_inputs;  ///< By --constant, in their declared types.
-  bool has_half_weights = false;          ///< Most of the float weights are float16 in the file.
+  std::vector<NamedTensor> defaults;      ///< The values of the inputs that may be left out, which follow the others.
+  std::map<std::string, Labels> labels;   ///< By output.
+  std::map<std::string, Levels> input_levels, output_levels;
+  std::vector<std::string> warnings;
+  bool has_half_weights = false;  ///< Most of the float weights are float16 in the file.
   std::vector<State> states;
   std::vector<size_t> last_outputs;  ///< For keep_last().
   bool is_seeded = false;            ///< It has random operators, and so the graph has one more input, the last.

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <sstream>
 
+#include "graph/import/limits.hpp"
+
 namespace netkiln::importer {
 namespace {
 
@@ -49,13 +51,42 @@ Schema make_schema(std::string_view inputs, size_t outputs, Schema::AttributeRul
 const OperatorTable& operator_table() {
   static const OperatorTable table = [] {
     OperatorTable all;
-    for (const auto add_family : {add_elementwise,      add_activations,  add_generators, add_shapes,
-                                  add_movement,         add_gathers,      add_reductions, add_normalizations,
-                                  add_products,         add_convolutions, add_pooling,    add_resize,
-                                  add_recurrent,        add_einsum,       add_attention,  add_scatters,
-                                  add_selection,        add_quantized,    add_signal,     add_sampling,
-                                  add_control_flow,     add_sequences,    add_microsoft,  add_microsoft_quantized,
-                                  add_microsoft_blocks, add_random}) {
+    for (const auto add_family : {add_elementwise,
+                                  add_activations,
+                                  add_generators,
+                                  add_shapes,
+                                  add_movement,
+                                  add_gathers,
+                                  add_reductions,
+                                  add_normalizations,
+                                  add_products,
+                                  add_convolutions,
+                                  add_pooling,
+                                  add_resize,
+                                  add_recurrent,
+                                  add_einsum,
+                                  add_attention,
+                                  add_scatters,
+                                  add_selection,
+                                  add_quantized,
+                                  add_signal,
+                                  add_sampling,
+                                  add_branches,
+                                  add_loops,
+                                  add_packing,
+                                  add_gguf_blocks,
+                                  add_trees,
+                                  add_classifiers,
+                                  add_features,
+                                  add_tflite_arithmetic,
+                                  add_tflite_layers,
+                                  add_tflite_movement,
+                                  add_tflite_indexing,
+                                  add_sequences,
+                                  add_microsoft,
+                                  add_microsoft_quantized,
+                                  add_microsoft_blocks,
+                                  add_random}) {
       add_family(all);
     }
     return all;
@@ -70,6 +101,13 @@ const Schema* schema_of(const std::string& op, int opset) {
   if (own) return &*own;
   // ONNX Runtime's optimiser wrote LayerNormalization into models before opset 17 adopted it.
   return onnx_schema(op, op == "LayerNormalization" ? std::max(opset, 17) : opset);
+}
+
+Items call_operator(Scope& scope, const std::string& op, const Items& inputs, Attributes attributes, size_t outputs) {
+  const Schema& schema = *schema_of(op, limits::kNewestOpset);
+  const SourceNode node{op, "", Names(inputs.size()), Names(outputs, op), std::move(attributes)};
+  Context context(scope, node, schema, inputs);
+  return operator_table().all().at(op).lower(context);
 }
 
 Items lower_operator(Scope& scope, const SourceNode& node, Items inputs) {

@@ -51,6 +51,9 @@ const OperatorTable& operator_table();
 /// Null if netkiln lacks the operator, or the opset does.
 const Schema* schema_of(const std::string& op, int opset);
 Items lower_operator(Scope& scope, const SourceNode& node, Items inputs);
+/// An operator, in its newest version, as one step of another. It can't be one that add_function() adds.
+Items call_operator(Scope& scope, const std::string& op, const Items& inputs, Attributes attributes = {},
+                    size_t outputs = 1);
 
 // The families.
 void add_elementwise(OperatorTable& table);
@@ -73,7 +76,17 @@ void add_selection(OperatorTable& table);
 void add_quantized(OperatorTable& table);
 void add_signal(OperatorTable& table);
 void add_sampling(OperatorTable& table);
-void add_control_flow(OperatorTable& table);
+void add_branches(OperatorTable& table);
+void add_loops(OperatorTable& table);
+void add_packing(OperatorTable& table);
+void add_gguf_blocks(OperatorTable& table);
+void add_trees(OperatorTable& table);
+void add_classifiers(OperatorTable& table);
+void add_features(OperatorTable& table);
+void add_tflite_arithmetic(OperatorTable& table);
+void add_tflite_layers(OperatorTable& table);
+void add_tflite_movement(OperatorTable& table);
+void add_tflite_indexing(OperatorTable& table);
 void add_sequences(OperatorTable& table);
 void add_random(OperatorTable& table);
 void add_microsoft(OperatorTable& table);

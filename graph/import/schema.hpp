@@ -26,6 +26,9 @@ struct Schema {
   int version = 1;                                     ///< The opset that introduced this version.
 };
 
+/// What the operators of classical machine learning have in front of their names.
+inline constexpr std::string_view kClassical = "ai.onnx.ml.";
+
 /// ONNX's definition of an operator in an opset, or null.
 const Schema* onnx_schema(const std::string& op, int opset);
 

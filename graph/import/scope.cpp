@@ -36,13 +36,8 @@ bool advance(std::vector<bool>& choices) {
 
 }  // namespace
 
-Value Item::tensor() const {
-  require(value != nullptr, "expected a tensor, not {}", sequence ? "a sequence" : "a skipped input");
-  return value;
-}
-
-std::pair<Graph, Values> Scope::build(Shared& shared, Scope* parent, int opset, const Body& body) {
-  std::optional<std::string> first_error;
+Scope::Built Scope::build(Shared& shared, Scope* parent, int opset, const Body& body) {
+  std::exception_ptr first_error;
   std::vector<bool> choices;
   for (int attempt = 1;; ++attempt) {
     Work work{.shared = &shared, .is_subgraph = parent != nullptr, .choices = choices};
@@ -53,23 +48,24 @@ std::pair<Graph, Values> Scope::build(Shared& shared, Scope* parent, int opset, 
     }
     try {
       body(scope);
-      return {std::move(work.builder).finish(), work.captured};
-    } catch (const Error& error) {
-      if (!first_error) first_error = error.what();
+      return {std::move(work.builder).finish(), work.captured, work.warnings};
+    } catch (const Error&) {
+      if (!first_error) first_error = std::current_exception();
     }
     choices = work.choices;
-    if (attempt == kAttempts || !advance(choices)) throw Error(*first_error);
+    if (attempt == kAttempts || !advance(choices)) std::rethrow_exception(first_error);
   }
 }
 
-Graph Scope::build_model(int opset, const Body& body, NamedSizes* sizes) {
+Scope::Built Scope::build_model(int opset, const Body& body, NamedSizes* sizes) {
   Shared shared{.sizes = sizes};
-  return build(shared, nullptr, opset, body).first;
+  return build(shared, nullptr, opset, body);
 }
 
-Scope::Built Scope::build_subgraph(const Body& body) {
-  auto [graph, captured] = build(*work_->shared, this, opset_, body);
-  return {std::make_shared<const Graph>(std::move(graph)), captured};
+Scope::Built Scope::build_subgraph(const Body& body) { return build(*work_->shared, this, opset_, body); }
+
+void Scope::warn(const std::string& message) {
+  if (std::ranges::count(work_->warnings, message) == 0) work_->warnings.push_back(message);
 }
 
 Namesakes* Scope::learner() const {
@@ -81,9 +77,14 @@ Items Scope::lower_branch(const SourceGraph& branch) {
   NamedSizes* sizes = work_->shared->sizes;
   if (learner() != nullptr) {
     const Namesakes outside = sizes->everywhere;
-    const Items outputs = lower(branch, {});
-    sizes->in_branches.insert_or_assign(&branch, std::exchange(sizes->everywhere, outside));
-    return outputs;
+    try {
+      const Items outputs = lower(branch, {});
+      sizes->in_branches.insert_or_assign(&branch, std::exchange(sizes->everywhere, outside));
+      return outputs;
+    } catch (const Error&) {
+      sizes->everywhere = outside;
+      throw;
+    }
   }
   if (sizes != nullptr && sizes->in_branches.contains(&branch)) {
     const Namesakes& own = sizes->in_branches.at(&branch);
@@ -159,6 +160,18 @@ Value Scope::capture(Value outer) {
   return copy = b().reshape(b().input("", outer->type, outer->shape), shape);
 }
 
+Item Scope::capture(Item outer) {
+  if (outer.value != nullptr) outer.value = capture(outer.value);
+  if (!outer.sequence) return outer;
+  if (auto* stack = std::get_if<Stack>(&*outer.sequence)) {
+    stack->elements = capture(stack->elements);
+    stack->sizes = capture(stack->sizes);
+  } else {
+    for (Value& element : std::get<Values>(*outer.sequence)) element = capture(element);
+  }
+  return outer;
+}
+
 Item Scope::find(const std::string& name) {
   if (name.empty()) return {};
   if (const auto found = names_.find(name); found != names_.end()) {
@@ -168,13 +181,8 @@ Item Scope::find(const std::string& name) {
     return std::get<Item>(found->second);
   }
   require(parent_ != nullptr, "'{}' is not defined", name);
-  Item item = parent_->find(name);
-  if (parent_->work_ == work_) return item;
-  if (item.value != nullptr) item.value = capture(item.value);
-  if (item.sequence) {
-    for (Value& element : *item.sequence) element = capture(element);
-  }
-  return item;
+  const Item item = parent_->find(name);
+  return parent_->work_ == work_ ? item : capture(item);
 }
 
 void Scope::lower_node(const SourceNode& node) {
@@ -190,7 +198,10 @@ void Scope::lower_node(const SourceNode& node) {
   if (lowered - before > work_allowed_for(node)) lowered = kLoweredNodes;
   for (size_t k = 0; k < node.outputs.size(); ++k) {
     if (node.outputs[k].empty()) continue;
-    require(k < outputs.size() && outputs[k], "its output {} ('{}') is not supported", k, node.outputs[k]);
+    if (k >= outputs.size() || !outputs[k]) {
+      names_[node.outputs[k]] = Unsupported{fmt::format("the value of output {} of {}", k, node.label())};
+      continue;
+    }
     // Bodies that ONNX writes aren't a model's own tensors, and may split axes.
     const size_t rank = labels_nodes_ && outputs[k].value != nullptr ? outputs[k].value->rank() : 0;
     require(rank <= limits::kRank, "its result has {} axes, over the limit of {}", rank, limits::kRank);
@@ -207,6 +218,8 @@ Items Scope::lower_here(const SourceGraph& graph, const Items& inputs) {
       names_[name] = Item{b().constant(*tensor), tensor->type() == DType::Float16};
     } else if (const auto* weights = std::get_if<PackedWeights>(&content)) {
       names_[name] = Item{.value = weights->widened(b()), .packed = weights->type};
+    } else if (const auto* texts = std::get_if<Texts>(&content)) {
+      names_[name] = item_of(b(), *texts);
     } else {
       names_[name] = std::get<Unsupported>(content);
     }

@@ -4,38 +4,24 @@
 #include <unordered_map>
 
 #include "graph/build/builder.hpp"
+#include "graph/import/item.hpp"
 #include "graph/import/namesakes.hpp"
 #include "graph/import/source.hpp"
 
 namespace netkiln::importer {
-
-/// What a name in the model stands for: a tensor, a sequence of a known length, or neither if it was skipped.
-struct Item {
-  Value value = nullptr;
-  bool half = false;  ///< The model declares it as float16, which is computed as float32.
-  std::optional<Values> sequence;
-  const PackedType* packed = nullptr;  ///< The type that the model declares, where the value has its wide one.
-  bool is_state = false;               ///< An input that --state names.
-
-  explicit operator bool() const { return value != nullptr || sequence; }
-  /// Refuses a sequence.
-  Value tensor() const;
-  DType declared_type() const { return half ? DType::Float16 : tensor()->type; }
-  std::string_view type_name() const { return packed != nullptr ? packed->name : name_of(declared_type()); }
-};
-using Items = std::vector<Item>;
 
 /// The names in a graph of the model, while it is lowered. An inner scope sees those of the scopes around it.
 class Scope {
  public:
   using Body = std::function<void(Scope&)>;
 
-  /// Makes a model's graph. A trial, which is only for `sizes` to learn from, throws Error once they are all merged.
-  static Graph build_model(int opset, const Body& body, NamedSizes* sizes);
   struct Built {
-    std::shared_ptr<const Graph> graph;
-    Values captured;  ///< This scope's values that the graph takes as its last inputs.
+    Graph graph;
+    Values captured;  ///< The outer scope's values that a subgraph takes as its last inputs.
+    Names warnings;
   };
+  /// Makes a model's graph. A trial, which is only for `sizes` to learn from, throws Error once they are all merged.
+  static Built build_model(int opset, const Body& body, NamedSizes* sizes);
   /// Makes a subgraph that sees this scope's names.
   Built build_subgraph(const Body& body);
 
@@ -52,6 +38,9 @@ class Scope {
   void join_branches(const SourceGraph& first, const SourceGraph& second);
   /// A value of the scope on which build_subgraph() was called, in the subgraph.
   Value capture(Value outer);
+  Item capture(Item outer);
+
+  void warn(const std::string& message);
 
   /// A comparison of sizes combines them, as a guard does. This gives what is left of it.
   Dim combine_sizes(const Dim& condition);
@@ -84,11 +73,12 @@ class Scope {
     std::vector<bool> choices;
     size_t choices_made = 0;
     Values captured;
+    Names warnings;
     std::unordered_map<Value, Value> copies;
   };
 
   Scope(Work& work, Scope* parent, int opset) : work_(&work), parent_(parent), opset_(opset) {}
-  static std::pair<Graph, Values> build(Shared& shared, Scope* parent, int opset, const Body& body);
+  static Built build(Shared& shared, Scope* parent, int opset, const Body& body);
   Item find(const std::string& name);
   Items lower_here(const SourceGraph& graph, const Items& inputs);
   void lower_node(const SourceNode& node);

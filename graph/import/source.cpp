@@ -128,6 +128,23 @@ std::vector<SourceGraph*> SourceNode::subgraphs() const {
   return graphs;
 }
 
+Names SourceNode::reads() const {
+  Names names = inputs;
+  for (const SourceGraph* graph : subgraphs()) {
+    for (const SourceNode& node : graph->nodes) std::ranges::move(node.reads(), std::back_inserter(names));
+    for (const SourcePort& output : graph->outputs) names.push_back(output.name);
+  }
+  std::erase(names, "");
+  return names;
+}
+
+void for_each_graph(const SourceGraph& graph, const std::function<void(const SourceGraph&)>& visit) {
+  visit(graph);
+  for (const SourceNode& node : graph.nodes) {
+    for (const SourceGraph* subgraph : node.subgraphs()) for_each_graph(*subgraph, visit);
+  }
+}
+
 Dim open_dimension(const std::string& name, const std::string& input, size_t axis) {
   // Exporters write these for "any size", and don't mean that all such sizes are equal.
   static constexpr std::array<std::string_view, 8> kPlaceholders{"",     "?",       "*",   "-1",

@@ -48,6 +48,23 @@ std::string did_you_mean(std::string_view word, const std::vector<std::string>& 
   return nearest == nullptr ? "" : fmt::format(" (did you mean '{}'?)", *nearest);
 }
 
+std::vector<std::string> nearest_words(std::string_view word, const std::vector<std::string>& valid) {
+  // Exporters put a layer's path in front of a name, so the ends tell most, and people often type only those.
+  const auto end_of = [](std::string_view text) {
+    return text.substr(text.size() - std::min(text.size(), kLongestWord));
+  };
+  std::vector<std::tuple<bool, size_t, const std::string*>> ranked;
+  ranked.reserve(valid.size());
+  for (const std::string& candidate : valid) {
+    ranked.emplace_back(candidate.find(word) == std::string::npos, edit_distance(end_of(word), end_of(candidate)),
+                        &candidate);
+  }
+  std::ranges::sort(ranked);
+  std::vector<std::string> nearest;
+  for (const auto& entry : std::views::take(ranked, 3)) nearest.push_back(*std::get<2>(entry));
+  return nearest;
+}
+
 std::string valid_words(std::string_view word, const std::vector<std::string>& valid) {
   if (std::string suggestion = did_you_mean(word, valid); !suggestion.empty()) return suggestion;
   return valid.empty() ? " (there are none)" : fmt::format(" (choose from '{}')", fmt::join(valid, "', '"));

@@ -12,6 +12,9 @@ std::string did_you_mean(std::string_view word, const std::vector<std::string>& 
 /// As did_you_mean(), but lists the valid words if none is close. For short lists.
 std::string valid_words(std::string_view word, const std::vector<std::string>& valid);
 
+/// The three closest, however far they are.
+std::vector<std::string> nearest_words(std::string_view word, const std::vector<std::string>& valid);
+
 template <class Map>
 std::vector<std::string> keys_of(const Map& map) {
   std::vector<std::string> keys;

@@ -34,7 +34,8 @@ std::optional<std::string> output_for(const std::string& input, const std::strin
 
 void add_matches(const SourceGraph& graph, const Bindings& bindings, const std::string& inputs,
                  const std::string& outputs, std::map<std::string, std::string>& pairs) {
-  const Names output_names = names_of(graph.outputs);
+  Names output_names;
+  for (const SourcePort& output : graph.outputs) output_names.push_back(output.public_name());
   std::optional<std::string> missing;
   bool matched = false;
   for (const SourcePort& input : graph.inputs) {

@@ -10,10 +10,9 @@ namespace netkiln {
 
 std::string_view name_of(const Primitive& primitive) {
   if (const auto* call = std::get_if<Call>(&primitive)) return call->kernel;
-  static constexpr std::array kNames{"Map",       "Reshape",   "Concat",  "MatMul",  "Conv",
-                                     "Pool",      "Reduce",    "Prefix",  "Softmax", "Normalize",
-                                     "Attention", "Recurrent", "Scatter", "TopK",    "Suppress",
-                                     "ReadSizes", "Check",     "If",      "Loop"};
+  static constexpr std::array kNames{"Map",      "Reshape", "Concat",    "MatMul",    "Conv",      "Pool",    "Reduce",
+                                     "Prefix",   "Softmax", "Normalize", "Attention", "Recurrent", "Scatter", "TopK",
+                                     "Suppress", "Fourier", "ReadSizes", "Check",     "If",        "Loop"};
   static_assert(kNames.size() + 1 == std::variant_size_v<Primitive>);
   return kNames.at(primitive.index());
 }

@@ -143,11 +143,20 @@ struct TopK {
   bool operator==(const TopK&) const = default;
 };
 
-/// Greedy non-maximum suppression, for each of G groups of candidates that are sorted best first.
-/// (boxes [G, N, 4] as low, low, high, high corners; counts [G] int32, how many are candidates at all;
-/// limit [] int32, the most to keep; threshold [], on intersection over union) to bool [G, N], true where kept.
+/// Greedy non-maximum suppression of B images' boxes, for each of C classes. Of equal scores the earlier goes first.
+/// (boxes [B, N, 4] as low, low, high, high corners; scores [B, C, N]; limit [] int32, the most to keep; overlap [],
+/// the most intersection over union that both of two boxes survive; least [], which a score must exceed unless it is
+/// NaN) to int32 (kept [B, C, N], counts [B, C]). A row of `kept` lists its count of boxes, best first, and then
+/// anything.
 struct Suppress {
   bool operator==(const Suppress&) const = default;
+};
+
+/// (x [A, N, B, 1 or 2]) to [A, K, B, 2]: the first K terms of the discrete Fourier transform along axis 1, unscaled.
+/// The last axis has the real part, and then any imaginary one. N is at least 1.
+struct Fourier {
+  bool inverse = false;
+  bool operator==(const Fourier&) const = default;
 };
 
 /// (x, int32 or int64 with a static shape), no result: binds one symbol to each element, saturated to the symbol's
@@ -203,7 +212,7 @@ struct Call {
 };
 
 using Primitive = std::variant<Map, Reshape, Concat, MatMul, Conv, Pool, Reduce, Prefix, Softmax, Normalize, Attention,
-                               Recurrent, Scatter, TopK, Suppress, ReadSizes, Check, If, Loop, Call>;
+                               Recurrent, Scatter, TopK, Suppress, Fourier, ReadSizes, Check, If, Loop, Call>;
 
 std::string_view name_of(const Primitive& primitive);
 bool takes_epilogue(const Primitive& primitive);

@@ -39,6 +39,25 @@ bool is_safe_while_empty(const Node& map) {
                              [&](const Expr& element) { return std::ranges::all_of(element->operands, is_plain); });
 }
 
+/// Whether a Map finds several places by its data, and reads a row from each, as one that samples a pixel's channels.
+bool looks_up_rows(const Node& map) {
+  const Axes axes = spanning_axes(map.output()->shape);
+  if (axes.empty()) return false;
+  const auto is_looked_up = [&](const Expr& position) {
+    return depends_on(position, kLoadBit) && !depends_on(position, coordinate_bit(axes.back()));
+  };
+  return std::ranges::count_if(loads_of(map.formula), [&](const Expr& element) {
+           return std::ranges::any_of(element->operands, is_looked_up);
+         }) > 1;
+}
+
+/// Whether a Map's rows run across those of the source.
+bool reads_across(const Expr& element, const Shape& shape) {
+  const Axes axes = spanning_axes(shape);
+  const auto position = as_affine(flat_position(element->operands, element->source->shape), shape.size());
+  return !axes.empty() && position && position->steps[axes.back()] != 1;
+}
+
 class Fuser {
  public:
   Fuser(Rewriter& b, const Node& node, MapFusion fusion) : b_(b), node_(node), fusion_(fusion) {}
@@ -68,6 +87,7 @@ class Fuser {
     std::erase_if(loads, [&](const Expr& element) { return element->source != source; });
     if (loads.size() != 1) return false;
     const Shape& shape = node_.output()->shape;
+    if (looks_up_rows(producer) && reads_across(loads[0], shape)) return false;  // Each element would look again.
     if (fusion_ == MapFusion::Any) return reads_once(loads[0], shape);
     const auto stays_in_place = [&](const Expr& element) {
       return element->source->size() != source->size() || reads_same_position(element, producer.output()->shape);

@@ -33,11 +33,11 @@ function jsonOf(value: unknown): string {
 const valueText = (value: unknown): string =>
   typeof value === 'string' ? value.replaceAll('=', EQUALS) : jsonOf(value);
 
-/** The converter takes a file for a graph if its name ends in .json, and any other for ONNX. */
+/** The converter takes a file for a graph if its name ends in .json, and tells ONNX from TFLite by content. */
 async function fileNameOf(model: Bytes, name?: string): Promise<string> {
   const isGraph = /^\s*[{/]/.test(await headOf(model));
   const chosen = (name || (model as File).name || '').replace(/^.*[/\\]/, '') || (isGraph ? 'model' : 'model.onnx');
-  return isGraph && !/.\.(json|onnx)$/i.test(chosen) ? `${chosen}.json` : chosen;
+  return isGraph && !/.\.(json|onnx|tflite)$/i.test(chosen) ? `${chosen}.json` : chosen;
 }
 
 /** `pathOf` turns a URL into a path. */

@@ -9,6 +9,12 @@ type Numbers = number | bigint | boolean | readonly Numbers[];
 
 /** What `inspect` and `convert` share. The options are the flags of convert-model, in camel case. */
 export interface InspectOptions {
+  /** Cuts the model at these tensors, which become its inputs. */
+  inputs?: string | readonly string[];
+  /** Cuts the model at these tensors, which become its only outputs. */
+  outputs?: string | readonly string[];
+  /** Which signature of a TFLite file to take. Default: `serving_default`, or else the first. */
+  signature?: string;
   /** Fixes the shapes of inputs, by name. */
   shape?: Readonly<Record<string, readonly number[]>>;
   /** Fixes symbolic dimensions, by name. */
@@ -63,15 +69,23 @@ export interface Progress {
   total?: number;
 }
 
+export interface PortRemarks {
+  /** An input that has a default value. */
+  optional?: true;
+  /** Of a TFLite file's quantised port, whose real value is `scale * (level - zeroPoint)`. */
+  scale?: number;
+  zeroPoint?: number;
+}
+
 /** An input or output. A dynamic size is a string: its name, or its formula. */
-export interface Port {
+export interface Port extends PortRemarks {
   name: string;
   type: string;
   shape: (number | string)[];
 }
 
 /** What a file leaves unsaid about a model that can't be imported is null. */
-export interface DeclaredPort {
+export interface DeclaredPort extends PortRemarks {
   name: string;
   type: string | null;
   shape: (number | string)[] | null;
@@ -79,12 +93,14 @@ export interface DeclaredPort {
 
 export interface Inspection {
   model: string;
+  /** 0 for a TFLite file, which has none. */
   opset: number;
   inputs: DeclaredPort[];
   outputs: DeclaredPort[];
   operators: { name: string; count: number; supported: boolean }[];
   /** Each reason why a back end would refuse the model. */
   lacks: Record<BackendName, string[]>;
+  warnings?: string[];
 }
 
 export interface VerifiedRun {
@@ -109,6 +125,7 @@ export interface Summary {
   /** Each file's size in bytes. */
   files: Record<string, number>;
   verified?: { against: string; dataSets: number; tolerance: number; runs: VerifiedRun[]; costOfWeights?: number };
+  warnings?: string[];
 }
 
 export interface Conversion {

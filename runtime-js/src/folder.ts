@@ -1,9 +1,12 @@
 // What the converter writes at the top of index.js.
 
+import type { Model } from '../types/index.d.ts';
 import type * as half from './half.ts';
 import type { Manifest } from './manifest.ts';
 import type { KeeperFactory } from './state/keeper.ts';
 import type { createProfiler } from './wasm/profiler.ts';
+
+export type Adjustable = { -readonly [Member in keyof Model]: Model[Member] };
 
 /** Each of these is a script in parts/, which adds itself to the folder. A model carries only those that it needs. */
 export interface Parts {
@@ -13,6 +16,9 @@ export interface Parts {
   decodeBase64(text: string, length: number): Uint8Array;
   /** For state and random operators. */
   keeper?: KeeperFactory;
+  /** For default inputs, and for labels. Each changes a loaded model. */
+  withDefaults?(model: Adjustable): void;
+  withLabels?(model: Adjustable): void;
   /** For --profile on wasm. */
   profiler?: typeof createProfiler;
 }

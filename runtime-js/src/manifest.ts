@@ -137,6 +137,14 @@ export interface Input extends Declaration {
   /** The shape, with a number in brackets for each dynamic dimension. Equal numbers are one size, whatever the names. */
   readonly sizes: readonly Size[];
   readonly state?: StateLink;
+  /** What it is when the caller leaves it out. */
+  readonly fallback?: BoundInput;
+}
+
+export interface Output extends Declaration {
+  readonly labels?: readonly (number | string)[];
+  /** Back ends give int32 positions among the labels, and callers get the strings. */
+  readonly isText?: boolean;
 }
 
 /** An input bound by --constant. Numbers that JSON can't hold are strings; float16 is given by value. */
@@ -148,7 +156,7 @@ export interface Manifest {
   readonly inputs: readonly Input[];
   /** The model has random operators, so back ends take one more feed: see state/seed.ts. */
   readonly seeded?: boolean;
-  readonly outputs: readonly Declaration[];
+  readonly outputs: readonly Output[];
   readonly bound: readonly BoundInput[];
   /** The length in bytes of each file that the back ends download. */
   readonly files: Readonly<Record<string, number>>;

@@ -37,7 +37,7 @@ function runFailed(error: unknown): never {
 
 /** The public face of a back end's runner. */
 export function createModel(
-  { manifest, keeper: createKeeper }: Folder,
+  { manifest, keeper: createKeeper, withDefaults, withLabels }: Folder,
   backend: BackendName,
   runner: Runner | undefined,
   notes: Note[],
@@ -71,7 +71,7 @@ export function createModel(
     return result;
   }
 
-  return {
+  const model: Model = {
     inputNames: manifest.inputs.map(({ name }) => name),
     outputNames: manifest.outputs.map(({ name }) => name),
     inputMetadata: manifest.inputs.map(metadata),
@@ -121,4 +121,7 @@ export function createModel(
       return released;
     },
   };
+  withDefaults?.(model);
+  withLabels?.(model);
+  return model;
 }

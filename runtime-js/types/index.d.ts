@@ -22,6 +22,13 @@ export interface Tensor<Type extends TensorType = TensorType> {
   dims: number[];
 }
 
+/** An output that holds class labels. */
+export interface TextTensor {
+  type: 'string';
+  data: string[];
+  dims: number[];
+}
+
 /** An input. It is typed widely enough for an ONNX Runtime tensor, and checked at each run. */
 export interface Feed {
   /** If given, it must be the input's type. */
@@ -34,21 +41,28 @@ export interface Feed {
 
 /** Tensor types by name. */
 export type Signature = Record<string, TensorType>;
+/** The same for outputs, which may be strings. */
+export type OutputSignature = Record<string, TensorType | 'string'>;
+
 /** Editors offer the model's names, and any other string is allowed. */
-export type Name<Names extends Signature> = (keyof Names & string) | (string & {});
-export type Feeds<Names extends Signature = Signature> = { readonly [N in keyof Names]?: Feed } & {
+export type Name<Names extends OutputSignature> = (keyof Names & string) | (string & {});
+export type Feeds<Names extends OutputSignature = Signature> = { readonly [N in keyof Names]?: Feed } & {
   readonly [name: string]: Feed;
 };
-export type Results<Names extends Signature = Signature> = { [N in keyof Names]: Tensor<Names[N]> } & {
+export type Results<Names extends OutputSignature = Signature> = {
+  [N in keyof Names]: Names[N] extends TensorType ? Tensor<Names[N]> : TextTensor;
+} & {
   [name: string]: Tensor;
 };
 
-export interface Metadata {
+export interface Metadata<Type = TensorType> {
   readonly name: string;
   readonly isTensor: true;
-  readonly type: TensorType;
+  readonly type: Type;
   /** A dynamic dimension is a string. */
   readonly shape: readonly (number | string)[];
+  /** Of a classifier's probabilities: each column's class. Of strings: all that can occur. */
+  readonly labels?: readonly (number | string)[];
 }
 
 export type BackendName = 'wasm' | 'webgl' | 'webgpu';
@@ -129,11 +143,11 @@ export interface State {
   read(): Tensor | undefined;
 }
 
-export interface Model<Inputs extends Signature = Signature, Outputs extends Signature = Signature> {
+export interface Model<Inputs extends Signature = Signature, Outputs extends OutputSignature = Signature> {
   readonly inputNames: readonly string[];
   readonly outputNames: readonly string[];
   readonly inputMetadata: readonly Metadata[];
-  readonly outputMetadata: readonly Metadata[];
+  readonly outputMetadata: readonly Metadata<TensorType | Outputs[keyof Outputs]>[];
   readonly backend: BackendName;
   readonly threads: number;
   readonly notes: readonly Note[];

@@ -44,7 +44,8 @@ function fitsJson({ inputs }, runs) {
 /** Reads a case, and asks the converter about it once for all back ends. */
 async function prepare(folder) {
   const item = readCaseFolder(folder);
-  const json = statSync(item.model).size <= LARGEST_MERGED_BYTES ? newGraphPath() : undefined;
+  const isMerged = statSync(item.model).size <= LARGEST_MERGED_BYTES && !item.model.endsWith('.tflite');
+  const json = isMerged ? newGraphPath() : undefined;
   const lacks = await inspect(item.model, { toJson: json });
   const bound = Object.fromEntries(item.constants.map((name) => [name, item.runs[0].files[name]]));
   const lacksWhenBound = once(() => (item.constants.length > 0 ? inspect(item.model, { constant: bound }) : lacks));

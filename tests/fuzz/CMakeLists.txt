@@ -1,5 +1,5 @@
 # `make fuzz` builds these in a folder of their own, where every layer is instrumented.
-foreach(reader onnx json npy)
+foreach(reader onnx tflite json npy)
   add_executable(fuzz-${reader} EXCLUDE_FROM_ALL ${reader}.cpp)
   target_link_libraries(fuzz-${reader} PRIVATE netkiln_import)
   target_link_options(fuzz-${reader} PRIVATE -fsanitize=fuzzer)

@@ -4,11 +4,12 @@
 import { copyFileSync, globSync, mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { extname, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
+import { TFLITE_SAMPLES, writeTflite } from '../support/tflite.js';
 
-const LARGEST_SEED = 8192;
+const LARGEST_SEED = 16384;
 const [corpus, cases] = process.argv.slice(2);
 const root = join(import.meta.dirname, '../..');
-for (const reader of ['onnx', 'json', 'npy']) mkdirSync(join(corpus, reader), { recursive: true });
+for (const reader of ['onnx', 'tflite', 'json', 'npy']) mkdirSync(join(corpus, reader), { recursive: true });
 
 let count = 0;
 const pathFor = (reader) => join(corpus, reader, `seed-${count++}`);
@@ -36,7 +37,8 @@ const header = "{'descr': '<i2', 'fortran_order': True, 'shape': (2, 2), }\n";
 writeFileSync(pathFor('npy'), `\x93NUMPY\x01\x00${String.fromCharCode(header.length)}\x00${header}12345678`, 'latin1');
 
 copyFileSync(join(root, 'examples/digits/digits.onnx'), pathFor('onnx'));
-for (const file of cases ? globSync('**/model.{onnx,json}', { cwd: cases }) : []) {
+for (const model of Object.values(TFLITE_SAMPLES)) copyFileSync(writeTflite(model), pathFor('tflite'));
+for (const file of cases ? globSync('**/model.{onnx,tflite,json}', { cwd: cases }) : []) {
   const path = join(cases, file);
   if (statSync(path).size <= LARGEST_SEED) copyFileSync(path, pathFor(extname(file).slice(1)));
 }
@@ -44,6 +46,7 @@ for (const file of cases ? globSync('**/model.{onnx,json}', { cwd: cases }) : []
 const numbers = ['-1', '0', '65536', '2147483647', '4294967296', '9223372036854775807', '-9223372036854775808', '1e38'];
 const DICTIONARIES = {
   onnx: [...words],
+  tflite: ['TFL3', 'serving_default', 'Convolution2DTransposeBias'],
   json: [...words, ...numbers, 'null', '[]', '{}', '"",', '"n",', '1,', '/*', '*/', '//'],
   npy: [...numbers, 'True', 'False', '>f8', '<f2', '|b1', '<u8', '()', '(0,)', '1, '],
 };

@@ -1,8 +1,17 @@
-// Cases of one node.
+// Cases of one node, or a few.
 
 import { seeded } from '../support/tensors.js';
 
 const random = seeded(2);
+
+/** Nodes from `[op, inputs, outputs, attributes]`, with spaces between the names. Two spaces skip one. */
+export const nodesOf = (...rows) =>
+  rows.map(([op, inputs, outputs, attributes]) => ({
+    op,
+    inputs: inputs ? inputs.split(' ') : [],
+    outputs: outputs.split(' '),
+    attributes,
+  }));
 
 /**
  * `inputs` are dims by name. An axis given as a list, such as [1, 5], is dynamic and takes those sizes in turn; equal

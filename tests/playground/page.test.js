@@ -8,6 +8,7 @@ import { pathToFileURL } from 'node:url';
 import { unzipSync } from 'fflate';
 import { ROOT, runProgram, scratchFolder } from '../support/convert.js';
 import { serve } from '../support/server.js';
+import { TFLITE_SAMPLES, writeTflite } from '../support/tflite.js';
 import { browser } from './chromium.js';
 import { DENSE, DENSE_CASE, differenceOf, floats, graph, npy } from './models.js';
 
@@ -283,7 +284,7 @@ test('bad files, sizes and choices get a message in view', async () => {
   for (const [files, pattern] of [
     [{ 'empty.onnx': Buffer.alloc(0) }, /empty\.onnx.*empty/],
     [{ 'cut.onnx': digits.subarray(0, 5000) }, /can't be read.*cut\.onnx/],
-    [{ 'a.txt': Buffer.from('a'), 'config.json': Buffer.from('{}') }, /no \.onnx file or JSON graph/],
+    [{ 'a.txt': Buffer.from('a'), 'config.json': Buffer.from('{}') }, /no \.onnx or \.tflite file, and no JSON graph/],
   ]) {
     await give(files);
     await assertSays(pattern);
@@ -312,6 +313,12 @@ test('it says what each back end lacks, and offers only the others', async () =>
   await give({ 'odd.json': unary('Frobnicate', 'float32') });
   assert.match(await textOf('.chips'), /Frobnicate not supported/);
   assert.equal(await offered(), '');
+});
+
+test('a TFLite file is found among others, and described', async () => {
+  await give({ 'labels.txt': Buffer.from('cat'), 'small.tflite': readFileSync(writeTflite(TFLITE_SAMPLES.layers)) });
+  assert.match(await textOf('.chips'), /tflite\.CONV_2D/);
+  assert.match(await textOf('#lacks'), /^Runs on/);
 });
 
 test('a back end that the device lacks is named, and still converted', async () => {

@@ -1,7 +1,7 @@
 // Each bundler's output runs by itself, on two threads, which takes every kind of file that a folder has.
 
 import assert from 'node:assert/strict';
-import { cpSync, readdirSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, test } from 'node:test';
 import { promisify } from 'node:util';
@@ -13,6 +13,7 @@ import forWebpack from 'netkiln/webpack';
 import { closeBrowser } from '../support/browser.js';
 import { runProgram, scratchFolder } from '../support/convert.js';
 import { ISOLATION } from '../support/server.js';
+import { writeTflite } from '../support/tflite.js';
 import { scaling } from './onnx.js';
 import * as project from './project.js';
 
@@ -128,6 +129,20 @@ test('Rollup', async () => {
   assert.deepEqual(await resultOfScript(root), EXPECTED);
   assert.deepEqual(await resultInNode(join(root, 'site/js/main.js')), EXPECTED);
   await assert.rejects(rollup({ input: join(refusedProject(), 'main.js'), plugins: [forRollup()] }), REFUSAL);
+});
+
+test('a TFLite file is a module too', async () => {
+  const tensors = { x: { dims: [-1, 2] }, factors: { dims: [2], data: [2, 3] }, y: { dims: [-1, 2] } };
+  const path = writeTflite({
+    graphs: [{ tensors, inputs: 'x', outputs: 'y', operators: [['MUL', 'x factors', 'y']] }],
+  });
+  const root = createProject({
+    'model.tflite': readFileSync(path),
+    'main.js': mainScript().replace('.onnx', '.tflite'),
+  });
+  await vite.build({ root, logLevel: 'error', plugins: [forVite({ backend: 'webgl' })], build: { outDir: 'site' } });
+  assert.deepEqual(await resultOf(join(root, 'site')), ran([2, 30]));
+  assert.match(readFileSync(join(root, 'model.tflite.d.ts'), 'utf8'), /"y": 'float32'/);
 });
 
 async function buildWithEsbuild(absWorkingDir, options, config) {

@@ -33,7 +33,7 @@ struct DataSet {
 };
 
 std::optional<Path> model_in(const Path& folder) {
-  for (const char* name : {"model.onnx", "model.json"}) {
+  for (const char* name : {"model.onnx", "model.tflite", "model.json"}) {
     if (fs::exists(folder / name)) return folder / name;
   }
   return std::nullopt;
@@ -64,20 +64,28 @@ std::vector<DataSet> read_data_sets(const Path& folder, const ModelFile& model) 
 }
 
 /// The first difference, if there is one. A run that is rejected is one too, since the model was accepted.
-std::optional<std::string> first_difference(const Graph& graph, const std::vector<DataSet>& sets,
-                                            std::optional<double> tolerance) {
+std::optional<std::string> first_difference(const Graph& graph, const std::vector<State>& states,
+                                            const std::vector<DataSet>& sets, std::optional<double> tolerance) {
   verify(graph);
+  // Without --state, only a TFLite file's variables are states, and their sizes are known.
+  std::map<std::string, Tensor> unfed{{"", seed_feed(0)}};
+  for (const State& state : states) {
+    const Port& input = graph.inputs[state.input];
+    unfed[input.name] = Tensor(input.value->type, to_ints(state.start));
+  }
   for (const DataSet& set : sets) {
     std::vector<Tensor> feeds;
     feeds.reserve(graph.inputs.size());
     for (const Port& input : graph.inputs)
-      feeds.push_back(input.name.empty() ? seed_feed(0) : set.inputs.at(input.name).tensor);
+      feeds.push_back(unfed.contains(input.name) ? unfed.at(input.name) : set.inputs.at(input.name).tensor);
     std::map<std::string, Tensor> results;
     try {
       for (const Tensor& result : evaluate(graph, feeds)) results.emplace(graph.outputs[results.size()].name, result);
     } catch (const Error& error) {
       return fmt::format("{} is rejected: {}", set.name, error.what());
     }
+    for (const State& state : states)
+      unfed[graph.inputs[state.input].name] = results.at(graph.outputs[state.output].name);
     for (const auto& [name, expected] : set.outputs) {
       if (const auto mismatch = compare(results.at(name), expected.tensor, tolerance).mismatch) {
         return fmt::format("{}: '{}' {}", set.name, name, *mismatch);
@@ -105,13 +113,19 @@ Outcome run_model(const Path& folder, const Path& model) {
   std::optional<double> tolerance;
   if (settings.contains("tolerance_of_max")) tolerance = settings["tolerance_of_max"].get<double>();
   ModelFile file(disk, model);
-  const std::vector<DataSet> sets = read_data_sets(folder, file);
+  std::vector<DataSet> sets = read_data_sets(folder, file);
   const auto uses = file.operators();
 
   Outcome outcome{Verdict::Passed, ""};
   Graph graph;
+  std::vector<State> states;
   try {
-    graph = import_model(std::move(file)).graph;
+    ImportedModel imported = import_model(std::move(file));
+    graph = std::move(imported.graph);
+    states = imported.states;
+    for (DataSet& set : sets) {
+      for (const auto& [name, tensor] : imported.defaults) set.inputs.try_emplace(name, Path(), tensor);
+    }
   } catch (const Error&) {
     if (!settings.contains("constants")) throw;
     Bindings bindings;
@@ -119,9 +133,9 @@ Outcome run_model(const Path& folder, const Path& model) {
     graph = import_model(ModelFile(disk, model), bindings).graph;
     outcome = {Verdict::PassedWithConstants, "with --constant"};
   }
-  if (const auto difference = first_difference(graph, sets, tolerance)) return {Verdict::Wrong, *difference};
+  if (const auto difference = first_difference(graph, states, sets, tolerance)) return {Verdict::Wrong, *difference};
   graph = optimize(std::move(graph));
-  if (const auto difference = first_difference(graph, sets, tolerance)) {
+  if (const auto difference = first_difference(graph, states, sets, tolerance)) {
     return {Verdict::Wrong, "after the passes, " + *difference};
   }
   if (const auto reason = broken_gpu_promise(graph, uses)) {

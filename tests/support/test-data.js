@@ -59,7 +59,8 @@ function entries(folder, pattern) {
 }
 
 /** The path of the model in a case's folder, if it is one. */
-export const modelIn = (folder) => ['model.onnx', 'model.json'].map((name) => join(folder, name)).find(existsSync);
+export const modelIn = (folder) =>
+  ['model.onnx', 'model.json', 'model.tflite'].map((name) => join(folder, name)).find(existsSync);
 
 /**
  * Returns `{ name, model, runs, toleranceOfMax, constants }`. A run has `feeds`, `expected` and the feeds' `files`,

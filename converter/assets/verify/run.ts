@@ -1,7 +1,15 @@
 // Runs --verify's task on the converted folder, in Node or in a browser. Tensors come and go as files of raw bytes.
 
 import { arrayOf } from '../../../runtime-js/src/tensor.ts';
-import type { Feeds, LoadOptions, Model, TensorType } from '../../../runtime-js/types/index.d.ts';
+import type {
+  Feeds,
+  LoadOptions,
+  Metadata,
+  Model,
+  Tensor,
+  TensorType,
+  TextTensor,
+} from '../../../runtime-js/types/index.d.ts';
 
 interface StoredTensor {
   type: TensorType;
@@ -9,11 +17,11 @@ interface StoredTensor {
   file: string;
 }
 
-/** What converter/verify.cpp asks for. Each sample has its feeds in the order of the inputs. */
+/** What converter/verify.cpp asks for. */
 export interface Task {
   options: LoadOptions;
   browser?: boolean;
-  samples: StoredTensor[][];
+  samples: (StoredTensor & { name: string })[][];
 }
 
 const TIMING_MILLISECONDS = 250;
@@ -32,6 +40,12 @@ async function typicalTime(model: Model, feeds: Feeds, firstTime: number): Promi
   return times.sort((a, b) => a - b)[(times.length - 1) >> 1] ?? firstTime;
 }
 
+/** The converter knows strings by their positions among the labels. */
+function asNumbers(output: Tensor | TextTensor, labels: Metadata['labels'] = []): Tensor {
+  if (output.type !== 'string') return output;
+  return { type: 'int32', dims: output.dims, data: Int32Array.from(output.data, (text) => labels.indexOf(text)) };
+}
+
 export async function runTask(
   task: Task,
   load: (options: LoadOptions) => Promise<Model>,
@@ -42,8 +56,8 @@ export async function runTask(
   const results: StoredTensor[][] = [];
   let first: { feeds: Feeds; time: number } | undefined;
   for (const sample of task.samples) {
-    const entries = sample.map(async ({ type, dims, file }, k) => [
-      model.inputNames[k],
+    const entries = sample.map(async ({ name, type, dims, file }) => [
+      name,
       { type, dims, data: new arrayOf[type](await read(file)) },
     ]);
     const feeds: Feeds = Object.fromEntries(await Promise.all(entries));
@@ -51,8 +65,8 @@ export async function runTask(
     const outputs = await model.run(feeds, model.outputNames);
     first ??= { feeds, time: performance.now() - start };
     const stored: StoredTensor[] = [];
-    for (const name of model.outputNames) {
-      const { type, dims, data } = outputs[name];
+    for (const { name, labels } of model.outputMetadata) {
+      const { type, dims, data } = asNumbers(outputs[name], labels);
       const file = `result-${results.length}-${stored.length}`;
       await write(file, new Uint8Array(data.buffer, data.byteOffset, data.byteLength));
       stored.push({ type, dims, file });

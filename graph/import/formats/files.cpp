@@ -26,12 +26,11 @@ constexpr std::string_view kNotUtf8 = "this is UTF-16 text. Save a JSON graph as
 constexpr std::array kSignatures{
     Signature{0, "PK\x03\x04",
               "this is a zip archive, which is how PyTorch and Keras save models. Export the model to ONNX, with "
-              "torch.onnx.export for PyTorch, or unpack the archive if an .onnx file is inside"},
+              "torch.onnx.export for PyTorch"},
     Signature{0, "\x80\x02\x8a\x0a",
               "this is a PyTorch checkpoint. Load it in PyTorch and export it to ONNX with torch.onnx.export"},
     Signature{0, "\x80\x04\x95",
               "this is a Python pickle. Export the model to ONNX, with torch.onnx.export for PyTorch"},
-    Signature{4, "TFL3", "this is a TFLite model. Convert it to ONNX with `python -m tf2onnx.convert --tflite`"},
     Signature{4, "ORTM", "this is ONNX Runtime's own .ort format. Use the .onnx file that it was made from"},
     Signature{5, "\0\0\0{\""sv,
               "this is a safetensors file, which holds weights but no graph. Load it in PyTorch and export the model "
@@ -48,6 +47,23 @@ std::string head_of(std::istream& stream) {
   read_bytes(stream, std::as_writable_bytes(std::span(head)));
   stream.seekg(0);
   return head;
+}
+
+/// The models that a zip archive lists. Its directory is at its end, and has a record for each file.
+std::vector<std::string> models_in_zip(std::istream& stream) {
+  constexpr std::string_view kRecord = "PK\x01\x02";
+  constexpr size_t kLengthAt = 28, kNameAt = 46;
+  std::string tail(std::min<int64_t>(bytes_left(stream), 1 << 16), '\0');
+  read_bytes(stream.seekg(-std::ssize(tail), std::ios::end), std::as_writable_bytes(std::span(tail)));
+  stream.seekg(0);
+  std::vector<std::string> names;
+  for (size_t at = tail.find(kRecord); at != std::string::npos && at + kNameAt < tail.size();
+       at = tail.find(kRecord, at + 1)) {
+    const auto byte = [&](size_t k) { return static_cast<uint8_t>(tail[at + k]); };
+    const std::string name = tail.substr(at + kNameAt, byte(kLengthAt) | byte(kLengthAt + 1) << 8);
+    if (name.ends_with(".tflite") || name.ends_with(".task") || name.ends_with(".onnx")) names.push_back(name);
+  }
+  return names;
 }
 
 class FileBuffer : public std::streambuf {
@@ -151,6 +167,14 @@ void refuse_other_formats(std::istream& stream) {
   refuse_lfs_pointer(stream);
   const std::string head = head_of(stream);
   require(!head.empty(), "the file is empty");
+  // MediaPipe's .task bundles have a few bytes of padding in front.
+  if (head.find("PK\x03\x04") < 8) {
+    const std::vector<std::string> models = models_in_zip(stream);
+    require(models.empty(),
+            "this is a zip archive that holds {}. Unpack it with `unzip`, or with `tar -xf` on Windows and macOS, and "
+            "convert one model at a time",
+            fmt::join(models, ", "));
+  }
   for (const auto& [offset, bytes, advice] : kSignatures) {
     require(head.size() < offset || head.compare(offset, bytes.size(), bytes) != 0, "{}", advice);
   }

@@ -43,7 +43,7 @@ int64_t read_size(const JsonValue& json) {
 }
 
 SourcePort read_input(const JsonValue& json) {
-  json.allow_keys({"name", "type", "dims"});
+  json.allow_keys({"name", "type", "dims", "default"});
   SourcePort port{.name = json["name"].text()};
   if (json.has("type")) port.type = read_type(json["type"]);
   if (!json.has("dims")) return port;
@@ -57,6 +57,16 @@ SourcePort read_input(const JsonValue& json) {
     shape.push_back(open ? open_dimension(name, port.name, shape.size()) : Dim(read_size(dim)));
   }
   return port;
+}
+
+Texts read_texts(const JsonValue& json) {
+  json.allow_keys({"name", "type", "dims", "data"});
+  Texts texts{.values = read_each(json["data"].elements(), &JsonValue::text)};
+  texts.dims = json.has("dims") ? read_each(axes_in(json["dims"]), read_size) : Ints{std::ssize(texts.values)};
+  const int64_t size = within(json.place(), [&] { return checked_size(DType::Int32, texts.dims); });
+  if (size != std::ssize(texts.values))
+    json.fail(fmt::format("the dims need {} strings, not {}", size, texts.values.size()));
+  return texts;
 }
 
 struct Reader {
@@ -96,6 +106,7 @@ struct Reader {
   }
 
   SourceConstant::Content weights(const JsonValue& json) {
+    if (json.has("type") && json["type"].text() == "string") return read_texts(json);
     const PackedType* packed = json.has("type") ? packed_type_named(json["type"].text()) : nullptr;
     if (packed == nullptr) return tensor(json);
     const Tensor wide = tensor(json, packed->wide);
@@ -139,7 +150,12 @@ struct Reader {
   SourceGraph graph(const JsonValue& json) {
     json.allow_keys({"format", "opset", "inputs", "constants", "nodes", "outputs"});
     if (json.has("opset") && json["opset"].integer() != opset) json["opset"].fail("a subgraph has its model's opset");
-    SourceGraph result{.inputs = read_each(json.list("inputs"), read_input)};
+    SourceGraph result;
+    for (const JsonValue& input : json.list("inputs")) {
+      const SourcePort port = read_input(input);
+      (input.has("default") ? result.default_inputs : result.inputs).push_back(port);
+      if (input.has("default")) result.constants.push_back({port.name, tensor(input["default"], port.type)});
+    }
     for (const JsonValue& constant : json.list("constants")) {
       const SourceConstant::Content content = weights(constant);
       result.constants.push_back({constant["name"].text(), content});
@@ -166,9 +182,8 @@ SourceModel read_json(std::istream& stream, const ModelFolder& folder) {
   json.allow_keys({"format", "opset", "inputs", "constants", "nodes", "outputs"});
   json["format"].integer();
   const int64_t opset = json["opset"].integer();
-  if (opset < 1 || opset > limits::kNewestOpset) {
+  if (opset < 1 || opset > limits::kSize)
     json["opset"].fail(fmt::format("expected 1 to {}, not {}", limits::kNewestOpset, opset));
-  }
   Reader reader{folder, static_cast<int>(opset)};
   SourceModel model{reader.graph(json), reader.opset};
   sort_nodes(model.graph);

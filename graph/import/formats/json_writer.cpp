@@ -4,6 +4,8 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
+#include "graph/build/tensor_ops.hpp"
+#include "graph/import/default_inputs.hpp"
 #include "graph/import/errors.hpp"
 #include "graph/import/formats/json.hpp"
 #include "graph/import/formats/npy.hpp"
@@ -59,11 +61,10 @@ std::string block_text(char open, const Names& parts, char close) {
   return text + (parts.empty() ? "" : "\n") + close;
 }
 
-std::string input_text(const SourcePort& input) {
-  if (input.unsupported) refuse("input '{}': {} is not supported", input.name, input.unsupported->what);
+Names input_members(const SourcePort& input) {
   Names members{member("name", string_text(input.name))};
   if (input.type) members.push_back(member("type", fmt::format("\"{}\"", *input.type)));
-  if (!input.shape) return object_text(members);
+  if (!input.shape) return members;
   Names dims;
   for (const Dim& dim : *input.shape) {
     // The reader takes a name of digits for a size in quotes.
@@ -73,7 +74,7 @@ std::string input_text(const SourcePort& input) {
     dims.push_back(unnamed ? "null" : size);
   }
   members.push_back(member("dims", array_text(dims)));
-  return object_text(members);
+  return members;
 }
 
 struct Writer {
@@ -143,6 +144,11 @@ struct Writer {
     if (const auto* weights = std::get_if<PackedWeights>(&constant.content)) {
       return tensor_text(weights->widened(), name, weights->type);
     }
+    if (const auto* texts = std::get_if<Texts>(&constant.content)) {
+      return object_text({name[0], member("type", "\"string\""),
+                          member("dims", array_text(spelled(texts->dims, integer_text))),
+                          member("data", array_text(spelled(texts->values, string_text)))});
+    }
     return tensor_text(std::get<Tensor>(constant.content), name);
   }
 
@@ -157,12 +163,20 @@ struct Writer {
     return object_text(members);
   }
 
-  std::string graph_text(const SourceGraph& graph, Names members) {
+  std::string graph_text(const SourceGraph& graph, Names members, const std::vector<SourcePort>& default_inputs = {}) {
+    Names inputs = spelled(graph.inputs, [](const SourcePort& input) { return object_text(input_members(input)); });
+    std::vector<SourceConstant> constants = graph.constants;
+    for (const SourcePort& input : default_inputs) {
+      const auto constant = std::ranges::find(constants, input.name, &SourceConstant::name);
+      const auto& tensor = std::get<Tensor>(constant->content);
+      inputs.push_back(object_text(joined({input_members(input), {member("default", tensor_text(tensor))}})));
+      constants.erase(constant);
+    }
     const auto add = [&](const std::string& key, const auto& list, const auto& spell) {
       members.push_back(member(key, block_text('[', spelled(list, spell), ']')));
     };
-    add("inputs", graph.inputs, input_text);
-    add("constants", graph.constants, [&](const SourceConstant& constant) { return constant_text(constant); });
+    add("inputs", inputs, std::identity{});
+    add("constants", constants, [&](const SourceConstant& constant) { return constant_text(constant); });
     add("nodes", graph.nodes, [&](const SourceNode& node) { return node_text(node); });
     add("outputs", graph.outputs, [](const SourcePort& output) { return string_text(output.name); });
     return block_text('{', members, '}');
@@ -174,9 +188,19 @@ struct Writer {
 }  // namespace
 
 Files json_files(const SourceModel& model, const FileReader& disk, const Path& path) {
+  // A subgraph's input needs no type, so it may be a sequence.
+  for (const SourcePort& input : model.graph.inputs) {
+    if (input.unsupported) refuse("input '{}': {} is not supported", input.name, input.unsupported->what);
+  }
+  require(model.states.empty(), "the model has variables, which a JSON graph cannot hold");
+  for (const SourcePort& output : model.graph.outputs) {
+    require(output.alias.empty(), "an input and an output are both called '{}', which a JSON graph cannot say",
+            output.alias);
+  }
   Writer writer{disk, path};
   const std::string text =
-      writer.graph_text(model.graph, {member("format", "1"), member("opset", integer_text(model.opset))});
+      writer.graph_text(model.graph, {member("format", "1"), member("opset", integer_text(model.opset))},
+                        default_candidates(model.graph));
   writer.files[path.filename()] = text + '\n';
   return std::move(writer.files);
 }

@@ -134,9 +134,7 @@ int default_opset(const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdPr
   for (const auto& entry : imports) {
     if (is_onnx_domain(entry.domain())) version = std::max(version, entry.version());
   }
-  require(version <= limits::kNewestOpset, "opset {} is newer than netkiln knows; export the model with 1 to {}",
-          version, limits::kNewestOpset);
-  return static_cast<int>(version);
+  return static_cast<int>(std::min(version, limits::kSize));
 }
 
 std::string operator_name(const std::string& domain, const std::string& name, const std::string& overload) {
@@ -203,6 +201,11 @@ std::variant<Tensor, Unsupported> OnnxDecoder::plain_tensor(TensorProto& proto) 
 }
 
 SourceConstant::Content OnnxDecoder::weights(TensorProto& proto) {
+  if (proto.data_type() == TensorProto::STRING) {
+    Texts texts{dims_of(proto.dims()), list_of<Names>(proto.string_data())};
+    require(checked_size(DType::Int32, texts.dims) == std::ssize(texts.values), "its strings don't fill its shape");
+    return texts;
+  }
   const PackedType* type = packed_type_numbered(proto.data_type());
   if (type == nullptr) return std::visit(as<SourceConstant::Content>, plain_tensor(proto));
   const Ints dims = dims_of(proto.dims());
@@ -293,7 +296,10 @@ SourceGraph OnnxDecoder::graph(onnx::GraphProto& proto) {
     add_constant(stored.values().name(), [&] { return std::visit(as<SourceConstant::Content>, dense_tensor(stored)); });
   }
   for (const auto& input : proto.input()) {
-    if (!positions.contains(input.name())) result.inputs.push_back(port(input));
+    (positions.contains(input.name()) ? result.default_inputs : result.inputs).push_back(port(input));
+  }
+  for (const auto& value : proto.value_info()) {
+    if (value.type().tensor_type().shape().dim_size() <= limits::kRank) result.declared.push_back(port(value));
   }
   for (const auto& output : proto.output()) result.outputs.push_back(port(output));
   for (auto& entry : *proto.mutable_node()) {

@@ -90,10 +90,16 @@ onnx::NodeProto node_proto(const SourceNode& call) {
 
 const Schema* onnx_schema(const std::string& op, int opset) {
   static std::map<const OpSchema*, Schema> schemas;
-  const OpSchema* original = onnx::OpSchemaRegistry::Schema(op, opset);
+  // The versions of a classical operator only add attributes, so the newest serves for all.
+  const bool is_classical = op.starts_with(kClassical);
+  const OpSchema* original =
+      is_classical ? onnx::OpSchemaRegistry::Schema(op.substr(kClassical.size()), std::string(onnx::AI_ONNX_ML_DOMAIN))
+                   : onnx::OpSchemaRegistry::Schema(op, opset);
   if (original == nullptr) return nullptr;
-  if (!schemas.contains(original)) schemas[original] = plain_schema(*original);
-  return &schemas.at(original);
+  if (schemas.contains(original)) return &schemas.at(original);
+  Schema& schema = schemas[original] = plain_schema(*original);
+  if (op == "ai.onnx.ml.LabelEncoder") schema.attributes["classes_strings"] = {Kind::Texts};  // Only the first has it.
+  return &schema;
 }
 
 Function onnx_function(const SourceNode& call, int opset, const std::vector<std::optional<DType>>& input_types) {

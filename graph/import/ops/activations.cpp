@@ -28,6 +28,11 @@ Value prelu(Context& c) {
   return elementwise(c.b, {x, slope}, [](const Exprs& e) { return leaky_relu(e[0], e[1]); });
 }
 
+Expr chosen_gelu(const Context& c, const Expr& x) {
+  return c.choice("approximate", {"none", "tanh"}) == "tanh" ? tanh_gelu(x) : gelu(x);
+}
+Expr swish(const Context& c, const Expr& x) { return x * unary(Op::Sigmoid, x * c.real("alpha")); }
+
 Expr shrink(const Context& c, const Expr& x) {
   const Expr real = as_float(x);
   const double bias = c.real("bias");
@@ -53,8 +58,8 @@ Expr tanh_gelu(const Expr& x) {
 void add_activations(OperatorTable& table) {
   using X = const Expr&;
   using C = const Context&;
-  const auto add = [&](const std::string& name, Expr (*formula)(C, X)) {
-    table.add(name, [=](Context& c) { return c.b.map(c.input(0)->shape, formula(c, element_of(c.input(0)))); });
+  const auto add = [&](const std::string& name, Expr (*formula)(C, X)) -> Operator& {
+    return table.add(name, [=](Context& c) { return c.b.map(c.input(0)->shape, formula(c, element_of(c.input(0)))); });
   };
   add("Relu", [](C, X x) { return max(x, 0); });
   add("Sigmoid", [](C, X x) { return unary(Op::Sigmoid, x); });
@@ -66,13 +71,27 @@ void add_activations(OperatorTable& table) {
   add("Celu", [](C c, X x) { return select(x < 0, exp_minus_one(x / c.real("alpha")) * c.real("alpha"), x); });
   add("HardSigmoid", [](C c, X x) { return hard_sigmoid(x, c.real("alpha"), c.real("beta")); });
   add("HardSwish", [](C, X x) { return x * hard_sigmoid(x, 1.0 / 6, 0.5); });
-  add("Swish", [](C c, X x) { return x * unary(Op::Sigmoid, x * c.real("alpha")); });
+  add("Swish", swish);
   add("Softsign", [](C, X x) { return softsign(x); });
   add("Softplus", [](C, X x) { return softplus(x); });
   add("Mish", [](C, X x) { return x * unary(Op::Tanh, softplus(x)); });
-  add("Gelu", [](C c, X x) { return c.choice("approximate", {"none", "tanh"}) == "tanh" ? tanh_gelu(x) : gelu(x); });
+  add("Gelu", chosen_gelu);
+  add("Expm1", [](C, X x) { return exp_minus_one(x); });
+  add("Log1p", [](C, X x) { return log_one_plus(x); });
   add("Shrink", shrink);
   table.add("PRelu", prelu);
+  for (const auto& [name, gate] : {std::pair("GeGLU", chosen_gelu), {"SwiGLU", swish}}) {
+    table.add(name, [gate](Context& c) {
+      const Shape& shape = c.input(0)->shape;
+      return c.b.map(shape, gate(c, element_of(c.input(0))) * element_of(with_shape(c.b, c.input(1), shape, "B")));
+    });
+  }
+  // ONNX has dropped these, but old models and ONNX Runtime's fused operators have them.
+  const Schema two_numbers = make_schema("x", 1, {{"alpha", by_default(1.0)}, {"beta", by_default(1.0)}});
+  add("ScaledTanh", [](C c, X x) { return unary(Op::Tanh, x * c.real("beta")) * c.real("alpha"); }).schema =
+      two_numbers;
+  add("ParametricSoftplus", [](C c, X x) { return softplus(x * c.real("beta")) * c.real("alpha"); }).schema =
+      two_numbers;
 }
 
 }  // namespace netkiln::importer

@@ -41,7 +41,7 @@ Expr stretched_element(Builder& b, Value x, const Shape& shape) {
 Value with_shape(Builder& b, Value x, const Shape& shape, std::string_view what) {
   if (x->shape == shape) return x;
   const std::string message = fmt::format("{} must have shape {}, not {}", what, to_string(shape), to_string(x->shape));
-  require(x->rank() == shape.size(), "{}", message);
+  require_fit(x->rank() == shape.size(), "{}", message);
   for (size_t axis = 0; axis < shape.size(); ++axis) b.guard(is_equal(x->shape[axis], shape[axis]), message);
   return b.reshape(x, shape);
 }

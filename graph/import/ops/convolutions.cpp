@@ -82,14 +82,7 @@ Value conv_transpose(Context& c) {
   const Value w = b.reshape(c.input(1), joined<Dim>({{groups, group_size}, sublist(stored, 1)}));
 
   const Sliding sliding = transposed_window(c, spatial_of(x), kernel);
-  bool is_conv = true;
-  for (size_t axis = 0; axis < kernel.size(); ++axis) {
-    // A Conv can't crop, which a padding as wide as the kernel would need.
-    is_conv &=
-        sliding.window.strides[axis] == 1 && is_less(sliding.window.pads[axis], span_of(sliding.window, axis)) == 1;
-  }
-  const Value y =
-      is_conv ? mirrored_conv(b, x, w, sliding) : col2im(b, tap_products(b, x, w), sliding.window, sliding.output);
+  const Value y = convolve_transposed(b, x, w, sliding);
   return to_channels_first(b, add_bias(b, y, c.optional_input(2)));
 }
 
@@ -120,10 +113,9 @@ Value col2im_operator(Context& c) {
 }  // namespace
 
 Ints kernel_of(const Context& c, Value x, Value w) {
-  if (x->rank() < 3 || w->rank() != x->rank()) {
-    refuse("the input {} and the weights {} must have the same rank, 3 or more", to_string(x->shape),
-           to_string(w->shape));
-  }
+  require_fit(x->rank() >= 3 && w->rank() == x->rank(),
+              "the input {} and the weights {} must have the same rank, 3 or more", to_string(x->shape),
+              to_string(w->shape));
   Ints kernel = to_ints(sublist(w->shape, 2));
   const Ints stated = c.get<Ints>("kernel_shape", kernel);
   require(stated == kernel, "the attribute 'kernel_shape' is {}, but the weights have {}", stated, kernel);
@@ -134,6 +126,16 @@ Value convolve(const Context& c, Value x, Value w) {
   const Sliding sliding = slide_window(c, sublist(x->shape, 2), kernel_of(c, x, w));
   const Value filters = transpose(c.b, w, joined<size_t>({axis_range(2, w->rank()), {1, 0}}));
   return c.b.conv(to_channels_last(c.b, x), filters, {sliding.window, c.positive("group")}, sliding.output);
+}
+
+Value convolve_transposed(Builder& b, Value x, Value w, const Sliding& sliding) {
+  const Window& window = sliding.window;
+  bool is_conv = true;
+  for (size_t axis = 0; axis < window.rank(); ++axis) {
+    // A Conv can't crop, which a padding as wide as the kernel would need.
+    is_conv &= window.strides[axis] == 1 && is_less(window.pads[axis], span_of(window, axis)) == 1;
+  }
+  return is_conv ? mirrored_conv(b, x, w, sliding) : col2im(b, tap_products(b, x, w), window, sliding.output);
 }
 
 Value add_bias(Builder& b, Value x, Value bias) {

@@ -33,7 +33,10 @@ Expr floored_remainder(const Expr& x, const Expr& y) {
     return typed(floor_mod(*size, *divisor), x->type);
   }
   const Expr rest = x % y;
-  return select(((rest < 0) & (y > 0)) | ((rest > 0) & (y < 0)), rest + y, rest);
+  const Expr floored = select(((rest < 0) & (y > 0)) | ((rest > 0) & (y < 0)), rest + y, rest);
+  if (!is_float(x->type)) return floored;
+  const Expr magnitude = unary(Op::Abs, floored);  // A zero has the divisor's sign too.
+  return select(y < 0, -magnitude, magnitude);
 }
 
 /// By squaring, so that it is exact.
@@ -91,6 +94,11 @@ Items cast_to(Context& c, DType type) {
 }
 
 Items cast_operator(Context& c) {
+  if (c.items()[0].texts != nullptr) {
+    constexpr int64_t kString = 8;
+    require(c.version() > 1 && c.integer("to") == kString, "strings cannot be cast to numbers");
+    return c.items();
+  }
   if (c.version() > 1) return cast_to(c, onnx_type(c.integer("to")));
   // Version 1 names the type. These are the names of ONNX's numbers from 1 on.
   const Names names{"FLOAT",  "UINT8", "INT8",    "UINT16", "INT16",  "INT32", "INT64",

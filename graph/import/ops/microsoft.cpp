@@ -1,5 +1,6 @@
 // The fused float operators that ONNX Runtime's optimiser writes.
 
+#include "graph/import/limits.hpp"
 #include "graph/import/operators.hpp"
 #include "graph/import/ops/activations.hpp"
 #include "graph/import/ops/common.hpp"
@@ -51,33 +52,41 @@ Value fused_matmul(Context& c) {
   return c.b.map(y->shape, element_of(y) * c.real("alpha"));
 }
 
-/// Applies the function that the attribute "activation" names.
-Value with_activation(Context& c, Value y, const Reals& parameters) {
-  const std::string name = c.choice("activation", {"", "Relu", "Tanh", "Sigmoid", "LeakyRelu", "Clip", "HardSigmoid"});
-  const auto parameter = [&](size_t k) {
-    require(k < parameters.size(), "the activation {} lacks a parameter", name);
-    return parameters[k];
+/// Applies the operator that the attribute "activation" names.
+Value with_activation(Context& c, Value y, Attributes parameters) {
+  const std::string name =
+      c.choice("activation",
+               {"", "Relu", "Tanh", "Sigmoid", "LeakyRelu", "Clip", "HardSigmoid", "HardSwish", "Elu", "Selu", "Celu",
+                "Softplus", "Softsign", "ThresholdedRelu", "ScaledTanh", "ParametricSoftplus", "Mish", "Gelu"});
+  if (name.empty()) return y;
+  // ONNX Runtime passes over parameters that the activation lacks.
+  const auto is_unused = [&](const auto& entry) {
+    return !schema_of(name, limits::kNewestOpset)->attributes.contains(entry.first);
   };
-  Expr x = element_of(y);
-  if (name == "Relu") x = max(x, 0);
-  if (name == "Tanh" || name == "Sigmoid") x = unary(name == "Tanh" ? Op::Tanh : Op::Sigmoid, x);
-  if (name == "LeakyRelu") x = leaky_relu(x, parameter(0));
-  if (name == "Clip") x = clamp(x, parameter(0), parameter(1));
-  if (name == "HardSigmoid") x = hard_sigmoid(x, parameter(0), parameter(1));
-  return c.b.map(y->shape, x);
+  if (name != "Clip") {
+    std::erase_if(parameters, is_unused);
+    return c.apply(name, {y}, parameters);
+  }
+  require(parameters.contains("alpha") && parameters.contains("beta"), "the activation Clip lacks a parameter");
+  return c.b.map(y->shape, clamp(element_of(y), std::get<double>(parameters.at("alpha")),
+                                 std::get<double>(parameters.at("beta"))));
 }
 
 Value fused_conv(Context& c) {
   const Value sum = add_bias(c.b, convolve(c, c.input(0), c.input(1)), c.optional_input(2));
   const Value y = biased(c.b, to_channels_first(c.b, sum), c.optional_input(3));
-  return with_activation(c, y, c.get<Reals>("activation_params", {}));
+  Attributes parameters;
+  const auto listed = c.get<Reals>("activation_params", {});
+  const bool is_selu = c.get<std::string>("activation", "") == "Selu";
+  if (!listed.empty()) parameters["alpha"] = listed[0];
+  if (listed.size() > 1) parameters[is_selu ? "gamma" : "beta"] = listed[1];
+  return with_activation(c, y, parameters);
 }
 
 Value fused_gemm(Context& c) {
-  Reals parameters;
-  for (const char* name : {"activation_alpha", "activation_beta"}) {
-    if (!c.has(name)) break;
-    parameters.push_back(c.real(name));
+  Attributes parameters;
+  for (const std::string name : {"alpha", "beta", "gamma"}) {
+    if (c.has("activation_" + name)) parameters[name] = c.real("activation_" + name);
   }
   return with_activation(c, operator_table().all().at("Gemm").lower(c)[0].value, parameters);
 }
@@ -120,7 +129,8 @@ void add_microsoft(OperatorTable& table) {
                    {"transB", by_default(0)},
                    {"activation", optional(Kind::Text)},
                    {"activation_alpha", optional(Kind::Real)},
-                   {"activation_beta", optional(Kind::Real)}}),
+                   {"activation_beta", optional(Kind::Real)},
+                   {"activation_gamma", optional(Kind::Real)}}),
       fused_gemm);
   add_microsoft_transformers(table);
 

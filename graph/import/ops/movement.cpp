@@ -106,12 +106,12 @@ Values split(Context& c) {
 }
 
 /// Where a position beyond the ends of an axis reads, in a mode of Pad that copies.
-Expr padded_position(const std::string& mode, const Expr& position, const Dim& size, const Dim& widest) {
+Expr padded_position(const std::string& mode, const Expr& position, const Dim& size, bool is_narrow) {
   if (mode == "edge") return clamp_index(position, size);
   if (mode == "wrap") return (position % size + size) % size;
   const Dim period = (size - 1) * 2;
   const Expr distance = unary(Op::Abs, position);
-  const Expr phase = is_less(widest, size) == 1 ? distance : distance % period;
+  const Expr phase = is_narrow ? distance : distance % period;
   return min(phase, period - phase);
 }
 
@@ -146,7 +146,13 @@ Value pad(Context& c) {
     const Dim kept = x->shape[axis] - skipped - max(-after[axis], 0);
     c.b.guard(is_at_most(min(shape[axis], 1), kept), fmt::format("axis {} has no elements to pad with", axis));
     const Expr position = index[axis] + -max(before[axis], 0);
-    index[axis] = padded_position(mode, position, kept, max(before[axis], after[axis])) + skipped;
+    const bool is_narrow = is_less(max(before[axis], after[axis]), kept) == 1;
+    index[axis] = padded_position(mode, position, kept, is_narrow) + skipped;
+    // Remainders are slow, so each is computed once, into a table.
+    if (mode == "wrap" || (mode == "reflect" && !is_narrow)) {
+      index[axis] =
+          load(c.b.map({shape[axis]}, at_index(index[axis], Index(x->rank(), coordinate(0)))), {coordinate(axis)});
+    }
   }
   return c.b.map(shape, load(x, index));
 }
@@ -169,7 +175,7 @@ Value transpose_operator(Context& c) {
   Axes order = axis_range(0, x->rank());
   std::ranges::reverse(order);
   if (const auto perm = c.get<Ints>("perm", {}); !perm.empty()) order = to_axes(perm, x->rank());
-  require(order.size() == x->rank(), "'perm' has {} axes, but the input has {}", order.size(), x->rank());
+  require_fit(order.size() == x->rank(), "'perm' has {} axes, but the input has {}", order.size(), x->rank());
   return transpose(c.b, x, order);
 }
 
@@ -221,9 +227,10 @@ Value space_to_depth(Context& c) {
   const Shape shape{x->shape[0], channels * (block * block), divide_evenly(c.b, x->shape[2], block, "the height"),
                     divide_evenly(c.b, x->shape[3], block, "the width")};
   const Index at = coordinates(shape);
-  const Expr in_block = at[1] / channels;
-  return c.b.map(
-      shape, load(x, {at[0], at[1] % channels, at[2] * block + in_block / block, at[3] * block + in_block % block}));
+  const bool depth_first = c.choice("mode", {"DCR", "CRD"}) == "DCR";
+  const Expr in_block = depth_first ? at[1] / channels : at[1] % (block * block);
+  const Expr channel = depth_first ? at[1] % channels : at[1] / (block * block);
+  return c.b.map(shape, load(x, {at[0], channel, at[2] * block + in_block / block, at[3] * block + in_block % block}));
 }
 
 Value trilu(Context& c) {

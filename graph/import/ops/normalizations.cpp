@@ -32,21 +32,32 @@ Value scale_channels(Builder& b, Value x, Value scale, Value bias) {
                              along_axis(b, bias, 1, x->shape[1], "the bias"));
 }
 
-Value batch_normalization(Context& c) {
-  require(!c.flag("training_mode") && !c.wants_output(1),
-          "training mode is not supported; export the model for inference");
+/// In training mode the statistics are the batch's own, and the running ones are outputs 1 and 2.
+Values batch_normalization(Context& c) {
+  Builder& b = c.b;
   const Value x = c.input_of_rank_at_least(0, 1);
   // With spatial = 0, each position has its own statistics.
   const bool per_position = c.integer("spatial", 1) == 0 && c.input(1)->rank() > 1;
   const Shape shape = x->rank() == 1 ? Shape{1} : sublist(x->shape, 1, per_position ? SIZE_MAX : 2);
-  const auto statistic = [&](size_t k, std::string_view what) {
-    return cast(element_of(with_shape(c.b, c.input(k), shape, what)), x->type);
+  const auto given = [&](size_t k, std::string_view what) {
+    return cast(element_of(with_shape(b, c.input(k), shape, what)), x->type);
   };
-  const Value scale =
-      c.b.map(shape, statistic(1, "the scale") / unary(Op::Sqrt, statistic(4, "the variance") + c.real("epsilon")));
-  const Value shift = c.b.map(shape, statistic(2, "the bias") - statistic(3, "the mean") * element_of(scale));
+  Expr mean = given(3, "the mean");
+  Expr variance = given(4, "the variance");
+  Values results(1);
+  if (c.version() < 14 ? c.wants_output(1) && !c.flag("is_test") : c.flag("training_mode")) {
+    const auto [own_mean, own_variance] = moments(b, x, joined({Axes{0}, axis_range(1 + shape.size(), x->rank())}));
+    const double kept = c.real("momentum");
+    for (const auto& [statistic, own] : {std::pair(&mean, own_mean), {&variance, own_variance}}) {
+      const Expr running = std::exchange(*statistic, element_of(b.reshape(own, shape)));
+      results.push_back(b.map(shape, cast(running * kept + *statistic * (1 - kept), c.input(3)->type)));
+    }
+  }
+  const Value scale = b.map(shape, given(1, "the scale") / unary(Op::Sqrt, variance + c.real("epsilon")));
+  const Value shift = b.map(shape, given(2, "the bias") - mean * element_of(scale));
   const Index at = x->rank() == 1 ? Index{0} : sublist(coordinates(x->shape), 1, 1 + shape.size());
-  return c.b.map(x->shape, element_of(x) * load(scale, at) + load(shift, at));
+  results[0] = b.map(x->shape, element_of(x) * load(scale, at) + load(shift, at));
+  return results;
 }
 
 Value instance_normalization(Context& c) {
@@ -84,9 +95,10 @@ Value rms_normalization(Context& c) {
 
 Value mean_variance_normalization(Context& c) {
   const Value x = c.input(0);
-  const auto [mean, variance] = moments(c.b, x, to_axes(c.get<Ints>("axes"), x->rank()));
+  const Axes axes = to_axes(c.get<Ints>("axes"), x->rank());
+  const auto [mean, variance] = moments(c.b, x, axes.empty() ? axis_range(0, x->rank()) : axes);
   return elementwise(c.b, {x, mean, variance},
-                     [](const Exprs& e) { return (e[0] - e[1]) / (unary(Op::Sqrt, e[2]) + 1e-9); });
+                     [&](const Exprs& e) { return (e[0] - e[1]) / (unary(Op::Sqrt, e[2]) + c.real("epsilon", 1e-9)); });
 }
 
 Value lp_normalization(Context& c) {

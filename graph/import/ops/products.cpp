@@ -11,16 +11,32 @@ namespace {
 Expr times(const Expr& x, double factor) { return factor == 1 ? x : cast(as_float(x) * factor, x->type); }
 
 Value gemm(Context& c) {
-  const auto operand = [&](size_t k, std::string_view transposed) {
-    return transpose(c.b, c.input_of_rank(k, 2), c.flag(transposed) ? Axes{1, 0} : Axes{0, 1});
-  };
-  const Value y = c.b.matmul(operand(0, "transA"), operand(1, "transB"));
+  Value left = c.version() < 29 ? c.input_of_rank(0, 2) : c.input_of_rank_at_least(0, 1);
+  if (c.flag("transA") && left->rank() > 1) left = move_axis(c.b, left, left->rank() - 1, left->rank() - 2);
+  const Value right = transpose(c.b, c.input_of_rank(1, 2), c.flag("transB") ? Axes{1, 0} : Axes{0, 1});
+  const Value y = broadcast_matmul(c.b, left, right);
   Expr result = times(element_of(y), c.real("alpha"));
   if (c.has_input(2) && c.real("beta") != 0) {
     const Value bias = c.b.map(c.input(2)->shape, times(element_of(c.input(2)), c.real("beta")));
     result = result + stretched_element(c.b, bias, y->shape);
   }
   return c.b.map(y->shape, result);
+}
+
+/// Each row reads its own matrices, so nothing would be gained by tiles of several rows.
+Value grouped_matmul(Context& c) {
+  Builder& b = c.b;
+  const Value x = c.input_of_rank(0, 2);
+  const Value w = transpose(b, c.input_of_rank(1, 3), c.flag("transB") ? Axes{0, 2, 1} : Axes{0, 1, 2});
+  const Shape shape{b.unify(x->shape[0], c.input_of_rank(2, 2)->shape[0], "the numbers of rows"), c.input(2)->shape[1],
+                    w->shape[2]};
+  const Dim depth = b.unify(x->shape[1], w->shape[1], "the inner sizes of the product");
+  const Index at = coordinates(shape);
+  const Expr group = load(checked_positions(b, c.input(2), w->shape[0]), {at[0], at[1]});
+  Expr sum = fold(Op::Add, 0, depth, load(x, {at[0], counter(0)}) * load(w, {group, counter(0), at[2]}));
+  if (c.has_input(3))
+    sum = sum + load(with_shape(b, c.input(3), {w->shape[0], w->shape[2]}, "the bias"), {group, at[2]});
+  return b.map(shape, sum);
 }
 
 Value linear(Context& c) {
@@ -89,6 +105,7 @@ Value det(Context& c) {
 void add_products(OperatorTable& table) {
   table.add("MatMul", [](Context& c) { return broadcast_matmul(c.b, c.input(0), c.input(1)); });
   table.add("Gemm", gemm);
+  table.add("GroupedMatMul", grouped_matmul);
   table.add("Det", det);
   table.add("Linear", linear).schema = make_schema("x w b?", 1);
   table.add("Tensordot", tensordot).schema =

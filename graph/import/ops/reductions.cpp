@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "graph/import/operators.hpp"
+#include "graph/import/ops/activations.hpp"
 #include "graph/import/ops/common.hpp"
 
 namespace netkiln::importer {
@@ -106,6 +107,22 @@ Value cumulative(Context& c, Op combine) {
   return oriented(x);
 }
 
+/// Each prefix needs a shift of its own to keep exp() in range, so this is a recurrence of one unit without weights.
+Value log_cumulative_sum_exp(Context& c) {
+  Builder& b = c.b;
+  const Value x = c.input(0);
+  const size_t axis = c.axis(x->rank());
+  const Value steps = move_axis(b, x, axis, 0);
+  const Dim lines = product(steps->shape, 1);
+  const Expr larger = max(Recurrent::state(0, x->type), Recurrent::input(0, x->type));
+  const Expr smaller = min(Recurrent::state(0, x->type), Recurrent::input(0, x->type));
+  const Expr next = select(unary(Op::Abs, larger) < HUGE_VAL, larger + softplus(smaller - larger), larger);
+  const auto filled = [&](const Shape& shape, double value) { return b.map(shape, typed(value, x->type)); };
+  const Value y = b.recurrent({.next = {next}}, b.reshape(steps, {steps->shape[0], lines, 1, 1}), filled({1, 1, 1}, 0),
+                              filled({1, lines, 1}, -HUGE_VAL), filled({0, 1}, 0))[0];
+  return move_axis(b, b.reshape(y, steps->shape), 0, axis);
+}
+
 }  // namespace
 
 void add_reductions(OperatorTable& table) {
@@ -133,6 +150,7 @@ void add_reductions(OperatorTable& table) {
       return along_softmax_axis(c, [&](Value x, size_t axis) { return c.b.softmax(x, {axis, log}); });
     });
   }
+  table.add("LogCumSumExp", log_cumulative_sum_exp);
   table.add("Hardmax", hardmax);
   table.add_function("NegativeLogLikelihoodLoss");
   table.add_function("SoftmaxCrossEntropyLoss");

@@ -199,11 +199,13 @@ Value interpolate(const Context& c, Value x, const ResizedAxis& r, const Source&
   Value weights = b.map(table, weight);
   if (c.flag("exclude_outside") || c.flag("antialias"))
     weights = binary(b, Op::Div, weights, b.reduce(weights, {Op::Add, 1, 2}));
-  const Value positions = b.map(table, clamp_index(position, r.from));
+  // With the taps first, neighbouring pixels' entries are neighbours.
+  weights = transpose(b, weights, {1, 0});
+  const Value positions = transpose(b, b.map(table, clamp_index(position, r.from)), {1, 0});
 
   const Shape shape = with_element(x->shape, r.axis, r.to);
   const auto term = [&](const Expr& k) {
-    const Index entry{coordinate(r.axis), k};
+    const Index entry{k, coordinate(r.axis)};
     return load(x, with_element(coordinates(shape), r.axis, load(positions, entry))) * load(weights, entry);
   };
   if (radius != reach) return b.map(shape, fold(Op::Add, 0, table[1], term(counter(0))));
@@ -226,8 +228,14 @@ Value resize(Context& c) {
   } else {
     require(type != DType::Bool, "bool values cannot be interpolated");
     y = c.b.map(y->shape, as_float(element_of(y)));
-    for (size_t k = axes.size(); k-- > 0;)
-      y = interpolate(c, y, axes[k], source_of(axes[k], transform), mode == "cubic");
+    // Reading along the last axis takes a gather, so that goes where the image is smallest. So do the batch and
+    // the channels, which are only listed because their sizes are open.
+    const bool shrinks = c.flag("antialias") ||
+                         std::ranges::all_of(axes, [](const ResizedAxis& r) { return is_less(r.to, r.from) == 1; });
+    std::vector<ResizedAxis> in_order = axes;
+    std::ranges::sort(in_order, {}, [](const ResizedAxis& r) { return std::pair(r.axis < 2, r.axis); });
+    if (!shrinks) std::ranges::reverse(in_order);
+    for (const ResizedAxis& r : in_order) y = interpolate(c, y, r, source_of(r, transform), mode == "cubic");
     if (!is_float(type)) y = c.b.map(y->shape, saturated_to(unary(Op::Round, element_of(y)), type));
   }
   if (!crops) return y;

@@ -65,9 +65,7 @@ std::optional<Op> reduction_of(const Context& c, DType type) {
   return reduction == "max" ? Op::Max : Op::Min;
 }
 
-Value write(Context& c, Target target, Value updates) {
-  Builder& b = c.b;
-  const std::optional<Op> combine = reduction_of(c, target.data->type);
+Value write(Builder& b, Target target, Value updates, std::optional<Op> combine) {
   const Dim count = target.rows->size();
   if (count == 0) return target.data;
   target.rows = b.reshape(target.rows, {count});
@@ -80,6 +78,24 @@ Value write(Context& c, Target target, Value updates) {
   const Dim columns = product(target.slice());
   const Value matrix = b.reshape(target.data, {product(target.indexed()), columns});
   return b.reshape(b.scatter(matrix, target.rows, b.reshape(updates, {count, columns}), {combine}), target.data->shape);
+}
+
+/// The old value counts as one of the terms, and an integer mean rounds down.
+Value write_means(Builder& b, const Target& target, Value updates) {
+  const DType type = target.data->type;
+  require(type != DType::Bool, "bool values have no mean");
+  const DType wide = is_float(type) ? type : is_signed_integer(type) ? DType::Int64 : DType::Uint64;
+  const Value sums = write(b, {cast(b, target.data, wide), target.axes, target.rows}, cast(b, updates, wide), Op::Add);
+  const auto ones = [&](const Shape& shape) { return b.map(shape, typed(1, DType::Int32)); };
+  const Value counts = write(b, {ones(target.indexed()), target.axes, target.rows}, ones(target.rows->shape), Op::Add);
+  const Expr sum = element_of(sums);
+  const Expr count = cast(load(counts, sublist(coordinates(sums->shape), 0, target.axes)), wide);
+  return b.map(sums->shape, is_float(type) ? sum / count : cast(sum / count - cast(sum % count < 0, wide), type));
+}
+
+Value write(Context& c, const Target& target, Value updates) {
+  if (c.get<std::string>("reduction", "") == "mean") return write_means(c.b, target, updates);
+  return write(c.b, target, updates, reduction_of(c, target.data->type));
 }
 
 Value scatter_elements(Context& c) {

@@ -122,39 +122,36 @@ Values unique(Context& c) {
           cast(b, counts, DType::Int64)};
 }
 
-/// Coordinate 2 of the corners (low, low, high, high) of a box.
-Expr box_corner(Value boxes, const Expr& image, const Expr& box, bool centred) {
-  const Expr is_low = coordinate(2) < 2;
-  const Expr first = load(boxes, {image, box, coordinate(2) % 2});
-  const Expr second = load(boxes, {image, box, coordinate(2) % 2 + 2});
-  if (centred) return first + second * select(is_low, -0.5, 0.5);
-  return select(is_low, min(first, second), max(first, second));
+/// The boxes as their corners: low, low, high, high.
+Value corners_of(Builder& b, Value boxes, bool centred) {
+  const Index at = coordinates(boxes->shape);
+  const Expr is_low = at[2] < 2;
+  const Expr first = load(boxes, {at[0], at[1], at[2] & 1});
+  const Expr second = load(boxes, {at[0], at[1], at[2] | 2});
+  if (centred) return b.map(boxes->shape, first + second * select(is_low, -0.5, 0.5));
+  return b.map(boxes->shape, select(is_low, min(first, second), max(first, second)));
 }
 
 Value non_max_suppression(Context& c) {
   Builder& b = c.b;
-  const Shape& shape = c.input_of_rank(1, 3)->shape;
-  const Dim& classes = shape[1];
-  const Dim& count = shape[2];
-  const Dim groups = shape[0] * classes;
-  const Value boxes = with_shape(b, c.input(0), {shape[0], count, 4}, "the boxes");
-  const Value scores = b.reshape(c.input(1), {groups, count});
-
-  // NaN would sort first, and passes no threshold.
-  const Expr score = element_of(scores);
-  const Expr passes = c.has_input(4) ? score > c.scalar(4) : ~unary(Op::IsNan, score);
-  const Value order = b.top_k(b.map(scores->shape, select(passes, score, -HUGE_VAL)), count, {});
-  const Value candidates = reduce(b, b.map(scores->shape, cast(passes, DType::Int32)), Op::Add, {1}, false);
-  const Value corners = b.map(
-      {groups, count, 4}, box_corner(boxes, coordinate(0) / classes, element_of(order), c.flag("center_point_box")));
+  const Value scores = c.input_of_rank(1, 3);
+  const Dim& classes = scores->shape[1];
+  const Dim groups = scores->shape[0] * classes;
+  const Value boxes = with_shape(b, c.input(0), {scores->shape[0], scores->shape[2], 4}, "the boxes");
   const Expr limit = c.has_input(2) ? clamp(c.scalar(2), 0, limits::kSize) : 0;
-  const Value kept = b.suppress(corners, candidates, b.map({}, cast(limit, DType::Int32)),
-                                b.map({}, c.has_input(3) ? c.scalar(3) : 0.0));
+  const Values found =
+      b.suppress(corners_of(b, boxes, c.flag("center_point_box")), scores, b.map({}, cast(limit, DType::Int32)),
+                 b.map({}, c.has_input(3) ? c.scalar(3) : 0.0), b.map({}, c.has_input(4) ? c.scalar(4) : NAN));
 
-  const Value positions = true_positions(b, kept);
-  const Index found = split_position(load(positions, {coordinate(0)}), scores->shape);
-  const Expr entry = chosen(coordinate(1), {found[0] / classes, found[0] % classes, load(order, found)});
-  return b.map({positions->shape[0], 3}, cast(entry, DType::Int64));
+  // The groups' rows follow each other, so a row's group is the number of those that have ended before it.
+  const Value counts = b.reshape(found[1], {groups});
+  const Dim total = max(b.sizes(b.reduce(counts, {Op::Add, 0, 1}))[0], 0);
+  const Value ends = b.prefix(counts, {Op::Add, 0});
+  const Value ending = b.scatter(b.map({total, 1}, 0), ends, b.map({groups, 1}, 1), {Op::Add});
+  const Expr group = load(b.prefix(ending, {Op::Add, 0}), {coordinate(0), 0});
+  const Expr rank = coordinate(0) - (load(ends, {group}) - load(counts, {group}));
+  const Expr box = load(b.reshape(found[0], {groups, scores->shape[2]}), {group, rank});
+  return b.map({total, 3}, cast(chosen(coordinate(1), {group / classes, group % classes, box}), DType::Int64));
 }
 
 }  // namespace

@@ -1,118 +1,171 @@
-// Sequences whose length is known at conversion. They are lists of values here, and back ends never see one.
+// Sequences. One stays a list of values for as long as its length and the positions in it are known at conversion.
 
 #include "graph/import/limits.hpp"
 #include "graph/import/operators.hpp"
 #include "graph/import/ops/common.hpp"
+#include "graph/import/ops/stacks.hpp"
+#include "graph/ir/limits.hpp"
 
 namespace netkiln::importer {
 namespace {
 
-const Values& sequence_input(const Context& c, size_t k = 0) {
-  const std::optional<Values>& sequence = c.items().at(k).sequence;
+const Sequence& sequence_input(const Context& c) {
+  const std::optional<Sequence>& sequence = c.items().at(0).sequence;
   if (!sequence) refuse("expected a sequence, not a tensor");
   return *sequence;
 }
 
-Items as_sequence(Values elements, bool half) { return {{nullptr, half, std::move(elements)}}; }
+Items as_sequence(Sequence elements, bool half) { return {{nullptr, half, std::move(elements)}}; }
 
-/// Input k as a position among `places`. A negative one counts from the end of the sequence.
-size_t position_input(const Context& c, size_t k, size_t places) {
-  const int64_t length = std::ssize(sequence_input(c));
-  const int64_t given = c.size(k).value();
-  const int64_t position = given < 0 ? given + length : given;
-  require(position >= 0 && std::cmp_less(position, places), "position {} is out of range for a sequence of {}", given,
-          length);
-  return position;
+/// Input k as an int32 position among `places`, or else the last of them. A negative one counts from the end of the
+/// sequence. It is a constant if the input and the length are.
+Expr position_input(const Context& c, size_t k, const Dim& places) {
+  const Dim length = length_of(sequence_input(c));
+  c.b.guard(is_less(0, places), "the sequence is empty");
+  if (!c.has_input(k)) return typed(places - 1, DType::Int32);
+  const Expr given = c.input(k)->fixed ? typed(c.size(k), DType::Int64) : c.scalar(k);
+  c.b.check(c.b.map({}, (given < -length) | (given >= places)),
+            fmt::format("the position is out of range for a sequence of {}", length));
+  return clamp_index(cast(select(given < 0, given + length, given), DType::Int32), places);
 }
 
-Value stacked(Builder& b, Values parts, size_t axis) {
-  for (Value& part : parts) {
-    require(part->rank() >= axis, "the elements of the sequence have different ranks");
-    part = unsqueeze(b, part, axis);
+/// The input as a list, if it is one and the position is known.
+const Values* list_at(const Context& c, const Expr& position) {
+  return position->op == Op::Constant ? std::get_if<Values>(&sequence_input(c)) : nullptr;
+}
+
+/// Consecutive parts of an axis, with the int32 `lengths`.
+Stack split_into_stack(Builder& b, Value x, size_t axis, Value lengths, const Dim& longest) {
+  const Expr start = element_of(b.prefix(lengths, {Op::Add, 0})) - element_of(lengths);
+  const Shape shape = joined({lengths->shape, with_element(x->shape, axis, longest)});
+  const Index at = sublist(coordinates(shape), 1);
+  const Value elements = b.map(shape, load(x, with_element(at, axis, clamp_index(start + at[axis], x->shape[axis]))));
+  const Value whole = b.from_elements({x->rank()}, DType::Int32, {x->shape.begin(), x->shape.end()});
+  const Expr size = select(equal(coordinate(1), axis), element_of(lengths), load(whole, {coordinate(1)}));
+  return {elements, b.map({shape[0], x->rank()}, size), 1U << axis};
+}
+
+Sequence split_by_list(const Context& c, Value x, size_t axis) {
+  Builder& b = c.b;
+  if (c.input_of_rank(1, 1)->size().is_constant()) return split_along(b, x, axis, c.sizes(1));
+  const Value lengths = cast(b, c.input(1), DType::Int32);
+  const auto combined = [&](Op op) { return element_of(reduce(b, lengths, op, {0}, false)); };
+  b.check(b.map({}, (combined(Op::Min) < 0) | ~equal(combined(Op::Add), x->shape[axis])),
+          "the sizes don't add up to that of the axis");
+  return split_into_stack(b, x, axis, lengths, max(b.sizes(b.map({}, combined(Op::Max)))[0], 0));
+}
+
+Sequence split_evenly(const Context& c, Value x, size_t axis) {
+  Builder& b = c.b;
+  const Dim& total = x->shape[axis];
+  const Dim chunk = c.has_input(1) ? c.size(1) : 1;
+  const bool squeezes = !c.has_input(1) && !c.flag("keepdims");
+  b.guard(is_less(0, chunk), fmt::format("cannot split {} into parts of {}", total, chunk));
+  const Dim count = ceil_div(total, chunk);
+  if (count.is_constant() && count.value() <= limits::kListLength) {
+    Shape sizes;
+    while (std::ssize(sizes) < count.value()) sizes.push_back(min(chunk, total - chunk * sizes.size()));
+    Values parts = split_along(b, x, axis, sizes);
+    for (Value& part : parts) part = squeezes ? squeeze(b, part, axis) : part;
+    return parts;
   }
-  return b.concat(parts, axis);
+  if (chunk != 1)
+    return split_into_stack(b, x, axis, b.map({count}, min(total - coordinate(0) * chunk, chunk)), min(chunk, total));
+  const Value rows = move_axis(b, x, axis, 0);
+  const Value elements = squeezes ? rows : unsqueeze(b, rows, 1 + axis);
+  const Shape shape = sublist(elements->shape, 1);
+  const Value sizes = b.from_elements({shape.size()}, DType::Int32, {shape.begin(), shape.end()});
+  return Stack{elements, expand(b, sizes, {count, shape.size()})};
 }
 
 Items split_to_sequence(Context& c) {
   const Value x = c.input(0);
-  const size_t axis = c.axis(x->rank());
-  Shape sizes;
-  if (c.has_input(1) && c.input(1)->rank() > 0) {
-    sizes = c.sizes(1);
-  } else {
-    const int64_t total = x->shape[axis].value();
-    const int64_t chunk = c.has_input(1) ? c.size(1).value() : 1;
-    require(chunk > 0 && total / chunk <= limits::kListLength, "cannot split {} into parts of {}", total, chunk);
-    sizes.assign(total / chunk, chunk);
-    if (total % chunk != 0) sizes.emplace_back(total % chunk);
+  const bool is_listed = c.has_input(1) && c.input(1)->rank() > 0;
+  return as_sequence((is_listed ? split_by_list : split_evenly)(c, x, c.axis(x->rank())), c.items()[0].half);
+}
+
+/// Guards that the elements agree on all axes but `free_axis`, and drops their padding there.
+Value without_padding(Builder& b, const Stack& stack, std::optional<size_t> free_axis) {
+  Value x = stack.elements;
+  for (size_t axis = 0; axis + 1 < x->rank(); ++axis) {
+    if (axis == free_axis || !is_ragged(stack, axis)) continue;
+    const Dim size = size_at(b, stack, 0, axis);
+    b.check(b.map({x->shape[0]}, ~equal(load(stack.sizes, {coordinate(0), axis}), size)),
+            fmt::format("the sequence's elements differ in the size of axis {}", axis));
+    x = slice(b, x, 1 + axis, 0, size);
   }
-  Values parts = split_along(c.b, x, axis, sizes);
-  if (!c.has_input(1) && !c.flag("keepdims")) {
-    for (Value& part : parts) part = squeeze(c.b, part, axis);
-  }
-  return as_sequence(parts, c.items()[0].half);
+  return x;
+}
+
+Value concat_stack(const Context& c, const Stack& stack) {
+  Builder& b = c.b;
+  const size_t rank = stack.elements->rank() - 1;
+  if (c.flag("new_axis")) return move_axis(b, without_padding(b, stack, {}), 0, c.axis(rank + 1));
+  const size_t axis = c.axis(rank);
+  const Value parts = move_axis(b, without_padding(b, stack, axis), 0, axis);
+  const Shape places = sublist(parts->shape, axis, axis + 2);
+  const Value all = b.reshape(parts, with_element(without_element(parts->shape, axis), axis, product(places)));
+  if (!is_ragged(stack, axis)) return all;
+  const Value is_filled = b.map(places, coordinate(1) < load(stack.sizes, {coordinate(0), axis}));
+  return c.apply("Compress", {all, b.reshape(is_filled, {product(places)})}, {{"axis", static_cast<int64_t>(axis)}});
 }
 
 Items concat_from_sequence(Context& c) {
-  const Values& parts = sequence_input(c);
-  require(!parts.empty(), "the sequence is empty");
-  const size_t rank = parts[0]->rank();
-  return {{c.flag("new_axis") ? stacked(c.b, parts, c.axis(rank + 1)) : c.b.concat(parts, c.axis(rank)),
-           c.items()[0].half}};
+  const Sequence& sequence = sequence_input(c);
+  const bool half = c.items()[0].half;
+  c.b.guard(is_less(0, length_of(sequence)), "the sequence is empty");
+  if (const auto* stack = std::get_if<Stack>(&sequence)) return {{concat_stack(c, *stack), half}};
+  Values parts = std::get<Values>(sequence);
+  const size_t axis = c.axis(parts[0]->rank() + (c.flag("new_axis") ? 1 : 0));
+  for (Value& part : parts) {
+    require(part->rank() >= axis, "the elements of the sequence have different ranks");
+    if (c.flag("new_axis")) part = unsqueeze(c.b, part, axis);
+  }
+  return {{c.b.concat(parts, axis), half}};
 }
 
 Items sequence_at(Context& c) {
-  const Values& elements = sequence_input(c);
-  const bool half = c.items()[0].half;
-  if (c.input(1)->fixed || elements.empty()) return {{elements[position_input(c, 1, elements.size())], half}};
-  const Value all = stacked(c.b, elements, 0);
-  const Expr position = element_of(checked_positions(c.b, checked_reshape(c.b, c.input(1), {}), elements.size()));
-  const Shape shape = sublist(all->shape, 1);
-  return {{c.b.map(shape, load(all, joined<Expr>({{position}, coordinates(shape)}))), half}};
+  const Expr position = position_input(c, 1, length_of(sequence_input(c)));
+  const Values* list = list_at(c, position);
+  return {{list != nullptr ? list->at(position->constant.integer)
+                           : element_at(c.b, as_stack(c.b, sequence_input(c)), position),
+           c.items()[0].half}};
 }
 
 Items sequence_insert(Context& c) {
-  const Values& elements = sequence_input(c);
-  const size_t position = c.has_input(2) ? position_input(c, 2, elements.size() + 1) : elements.size();
-  return as_sequence(joined<Value>({sublist(elements, 0, position), {c.input(1)}, sublist(elements, position)}),
-                     c.items()[1].half);
+  const Dim length = length_of(sequence_input(c));
+  const Expr position = position_input(c, 2, length + 1);
+  const Values added{c.input(1)};
+  const bool half = c.items()[1].half;
+  if (const Values* list = list_at(c, position)) {
+    const auto at = static_cast<size_t>(position->constant.integer);
+    return as_sequence(joined({sublist(*list, 0, at), added, sublist(*list, at)}), half);
+  }
+  const Stack appended = one_after_the_other(c.b, {as_stack(c.b, sequence_input(c)), as_stack(c.b, added)});
+  if (!c.has_input(2)) return as_sequence(appended, half);
+  const Expr k = coordinate(0);
+  return as_sequence(
+      rearranged(c.b, appended, length + 1, select(k < position, k, select(equal(k, position), length, k - 1))), half);
 }
 
 Items sequence_erase(Context& c) {
-  const Values& elements = sequence_input(c);
-  require(!elements.empty(), "the sequence is empty");
-  const size_t position = c.has_input(1) ? position_input(c, 1, elements.size()) : elements.size() - 1;
-  return as_sequence(without_element(elements, position), c.items()[0].half);
-}
-
-Items sequence_map(Context& c) {
-  const SourceGraph& body = c.graph("body");
-  const size_t length = sequence_input(c).size();
-  require(c.scope().may_unroll(static_cast<int64_t>(length) * (std::ssize(body.nodes) + 1)),
-          "a sequence of {} is too long", length);
-  std::vector<Values> outputs(body.outputs.size());
-  Items results(outputs.size());
-  for (size_t n = 0; n < length; ++n) {
-    Items inputs = c.items();
-    for (size_t k = 0; k < inputs.size(); ++k) {
-      if (!inputs[k].sequence) continue;
-      require(sequence_input(c, k).size() == length, "the sequences have different lengths");
-      inputs[k] = {sequence_input(c, k)[n], inputs[k].half};
-    }
-    results = c.scope().lower(body, inputs);
-    for (size_t k = 0; k < outputs.size(); ++k) outputs[k].push_back(results[k].tensor());
-  }
-  for (size_t k = 0; k < outputs.size(); ++k) results[k] = {nullptr, results[k].half, outputs[k]};
-  return results;
+  const Dim length = length_of(sequence_input(c));
+  const Expr position = position_input(c, 1, length);
+  const bool half = c.items()[0].half;
+  if (const Values* list = list_at(c, position))
+    return as_sequence(without_element(*list, position->constant.integer), half);
+  const Expr k = coordinate(0);
+  return as_sequence(rearranged(c.b, as_stack(c.b, sequence_input(c)), length - 1, select(k < position, k, k + 1)),
+                     half);
 }
 
 }  // namespace
 
 void add_sequences(OperatorTable& table) {
-  table.add("SequenceEmpty", [](Context&) { return as_sequence({}, false); });
+  table.add("SequenceEmpty", [](Context&) { return as_sequence(Values{}, false); });
   table.add("SequenceConstruct", [](Context& c) { return as_sequence(c.inputs(), c.items()[0].half); });
   table.add("SequenceLength",
-            [](Context& c) { return c.b.from_elements({}, DType::Int64, {sequence_input(c).size()}); });
+            [](Context& c) { return c.b.from_elements({}, DType::Int64, {length_of(sequence_input(c))}); });
   // An optional that a node makes from a value always holds it.
   table.add("Optional", [](Context& c) {
     require(c.has_input(0), "an empty optional is not supported");
@@ -123,7 +176,6 @@ void add_sequences(OperatorTable& table) {
   table.add("SequenceAt", sequence_at);
   table.add("SequenceInsert", sequence_insert);
   table.add("SequenceErase", sequence_erase);
-  table.add("SequenceMap", sequence_map);
   table.add("SplitToSequence", split_to_sequence, OnGpu::IfSizesKnown);
   table.add("ConcatFromSequence", concat_from_sequence);
 }

@@ -1,7 +1,6 @@
 // Fourier transforms, windows and mel filters. Their tables are Maps, so they are computed at load, not downloaded.
 
 #include <algorithm>
-#include <numbers>
 
 #include "graph/import/operators.hpp"
 #include "graph/import/ops/common.hpp"
@@ -9,74 +8,35 @@
 namespace netkiln::importer {
 namespace {
 
-/// The product of two positions must fit int32. The work is quadratic, so longer transforms are impractical anyway.
-constexpr int64_t kLongestTransform = 46340;
-/// Up to this length, a transform is a MatMul with a table. A longer one's table would take too much memory.
-constexpr int64_t kLongestTable = 4096;
-
-/// sin(quarters / length * pi / 2), for `quarters` in 0 to 4 * length. Reducing the angle in integers makes the
-/// zeros exact.
-Expr sine(const Expr& quarters, const Dim& length, DType type) {
-  const Expr reduced =
-      select(quarters <= length, quarters, select(quarters < length * 3, length * 2 - quarters, quarters - length * 4));
-  return unary(Op::Sin, cast(reduced, type) / length * (std::numbers::pi / 2));
+/// The whole spectrum of a real signal, from the first half of it in `x` [A, K, B, 1 or 2].
+Value mirrored_spectrum(Builder& b, Value x, const Dim& length) {
+  const Shape shape = with_element(x->shape, 1, length);
+  const Index at = coordinates(shape);
+  const Expr term = min(at[1], length - at[1]);
+  const Expr given = select(term < x->shape[1], load(x, with_element(at, 1, clamp_index(term, x->shape[1]))), 0);
+  return b.map(shape, select(equal(at[3], 1) & (term < at[1]), -given, given));
 }
 
-struct Transform {
-  Dim length;
-  bool inverse = false, onesided = false;
-
-  bool gives_reals() const { return inverse && onesided; }
-  Dim half() const { return floor_div(length, 2) + 1; }
-
-  /// What part `from_part` (0 real, 1 imaginary) of input `from` adds to part `to_part` of output `to`.
-  /// `sines` [4 * length] holds a whole turn.
-  Expr weight(Value sines, const Expr& from, const Expr& from_part, const Expr& to, const Expr& to_part) const {
-    // The cosine is the sine a quarter turn on, and each imaginary part is another quarter turn.
-    const Expr turn = inverse ? from_part - to_part + 1 : to_part - from_part + 1;
-    const Expr factor = load(sines, {(from * to % length * 4 + turn * length) % (length * 4)});
-    if (!inverse) return factor;
-    // In a one-sided spectrum, each frequency but the first and the middle one also stands for its mirror image.
-    const Expr mirrored = (from > 0) & (from * 2 < length);
-    return (onesided ? select(mirrored, factor * 2, factor) : factor) / length;
-  }
-
-  /// [..., samples, 1 or 2] to [..., results, 1 or 2].
-  Value apply(Builder& b, Value x) const {
-    const size_t axis = x->rank() - 2;
-    const Dim& parts = x->shape.back();
-    require(parts == 1 || parts == 2, "the last axis must be 1 for real values or 2 for complex ones, not {}", parts);
-    b.guard(min(is_less(0, length), is_at_most(length, kLongestTransform)),
-            fmt::format("the transform's length, {}, must be from 1 to {}", length, kLongestTransform));
-    const Dim samples = min(x->shape[axis], gives_reals() ? half() : length);
-    const Shape result{onesided && !inverse ? half() : length, gives_reals() ? 1 : 2};
-    const Shape batch = sublist(x->shape, 0, axis);
-    const Shape shape = joined({batch, result});
-    const Value sines = b.map({length * 4}, sine(coordinate(0), length, x->type));
-    if (is_at_most(length, kLongestTable) == 1) {
-      const Shape table = joined<Dim>({{samples, parts}, result});
-      const Index at = coordinates(table);
-      const Value matrix =
-          b.reshape(b.map(table, weight(sines, at[0], at[1], at[2], at[3])), {samples * parts, product(result)});
-      const Value rows = b.reshape(slice(b, x, axis, 0, samples), {product(batch), samples * parts});
-      return b.reshape(b.matmul(rows, matrix), shape);
-    }
-    const Index at = coordinates(shape);
-    const Expr term = load(x, joined<Expr>({sublist(at, 0, axis), {counter(0), counter(1)}})) *
-                      weight(sines, counter(0), counter(1), at[axis], at[axis + 1]);
-    return b.map(shape, fold(Op::Add, 0, samples, fold(Op::Add, 1, parts, term)));
-  }
-};
+/// The transform along an axis, which is first cropped or padded to `length`.
+Value transformed(Builder& b, Value signal, size_t axis, const Dim& length, bool inverse, bool onesided) {
+  const Shape& shape = signal->shape;
+  Value x = b.reshape(signal,
+                      {product(shape, 0, axis), shape[axis], product(shape, axis + 1, shape.size() - 1), shape.back()});
+  const bool gives_reals = inverse && onesided;
+  b.guard(is_less(0, length), fmt::format("the transform's length, {}, must be positive", length));
+  x = gives_reals ? mirrored_spectrum(b, x, length) : pad_to(b, x, Shape(4, 0), with_element(x->shape, 1, length), 0);
+  Value y = b.fourier(x, onesided && !inverse ? floor_div(length, 2) + 1 : length, {inverse});
+  if (gives_reals) y = slice(b, y, 3, 0, 1);
+  if (inverse) y = b.map(y->shape, element_of(y) / length);
+  return b.reshape(y, with_element(with_element(shape, axis, y->shape[1]), shape.size() - 1, y->shape[3]));
+}
 
 Value dft(Context& c) {
   const Value x = c.input_of_rank_at_least(0, 2);
   const size_t axis = to_axis(c.has_input(2) ? c.known_integer(2) : c.integer("axis", -2), x->rank());
   require(axis + 1 < x->rank(), "the last axis holds the real and imaginary parts, and cannot be transformed");
-  Transform transform{x->shape[axis], c.flag("inverse"), c.flag("onesided")};
-  if (transform.gives_reals()) transform.length = (transform.length - 1) * 2;
-  if (c.has_input(1)) transform.length = c.size(1);
-  const size_t last = x->rank() - 2;
-  return move_axis(c.b, transform.apply(c.b, move_axis(c.b, x, axis, last)), last, axis);
+  const Dim whole = c.flag("inverse") && c.flag("onesided") ? (x->shape[axis] - 1) * 2 : x->shape[axis];
+  return transformed(c.b, x, axis, c.has_input(1) ? c.size(1) : whole, c.flag("inverse"), c.flag("onesided"));
 }
 
 /// A real signal's spectrum is real at the first frequency and the middle one, so a negative value there has the phase
@@ -104,7 +64,7 @@ Value stft(Context& c) {
   const Index at = coordinates(shape);
   Expr sample = load(x, {at[0], at[1] * step + at[2], at[3]});
   if (c.has_input(2)) sample = sample * load(c.input(2), {at[2]});
-  const Value spectra = Transform{length, false, c.flag("onesided")}.apply(b, b.map(shape, sample));
+  const Value spectra = transformed(b, b.map(shape, sample), 2, length, false, c.flag("onesided"));
   return shape[3] == 1 ? with_positive_zeros(b, spectra, length) : spectra;
 }
 

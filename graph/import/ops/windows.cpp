@@ -12,11 +12,9 @@ Schema::AttributeRules window_attributes() {
   return rules;
 }
 
-Sliding read_window(const Context& c, const Ints& kernel) {
+Sliding checked_window(const Ints& kernel, const Ints& strides, const Ints& dilations, const Ints& pads) {
   const size_t rank = kernel.size();
-  const Ints pads = c.integers("pads", 2 * rank, 0);
-  const Window window{kernel, c.integers("strides", rank, 1), c.integers("dilations", rank, 1),
-                      to_shape(sublist(pads, 0, rank))};
+  const Window window{kernel, strides, dilations, to_shape(sublist(pads, 0, rank))};
   for (size_t axis = 0; axis < rank; ++axis) {
     require(kernel[axis] > 0, "the kernel's sizes must be positive, not {}", kernel);
     require(window.strides[axis] > 0, "the attribute 'strides' must be positive, not {}", window.strides);
@@ -28,11 +26,21 @@ Sliding read_window(const Context& c, const Ints& kernel) {
   return {window, to_shape(sublist(pads, rank)), {}};
 }
 
+Sliding read_window(const Context& c, const Ints& kernel) {
+  const size_t rank = kernel.size();
+  return checked_window(kernel, c.integers("strides", rank, 1), c.integers("dilations", rank, 1),
+                        c.integers("pads", 2 * rank, 0));
+}
+
 Sliding slide_window(const Context& c, const Shape& input, const Ints& kernel) {
   require(kernel.size() == input.size(), "the kernel has {} axes, but the input has {} spatial ones", kernel.size(),
           input.size());
-  Sliding sliding = read_window(c, kernel);
-  const std::string auto_pad = c.choice("auto_pad", {"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID", ""});
+  const Sliding sliding = read_window(c, kernel);
+  return slid_over(c.b, sliding, input, c.choice("auto_pad", {"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID", ""}),
+                   c.flag("ceil_mode"));
+}
+
+Sliding slid_over(Builder& b, Sliding sliding, const Shape& input, std::string_view auto_pad, bool ceil_mode) {
   for (size_t axis = 0; axis < input.size(); ++axis) {
     const Dim& size = input[axis];
     const int64_t stride = sliding.window.strides[axis];
@@ -49,11 +57,11 @@ Sliding slide_window(const Context& c, const Shape& input, const Ints& kernel) {
     if (auto_pad == "VALID") before = after = 0;
     const Dim slack = before + size + after - span;
     // With ceil_mode the last window may hang over the end, but not start in the padding there.
-    const Dim positions = c.flag("ceil_mode") ? min(ceil_div(slack, stride) + 1, ceil_div(before + size, stride))
-                                              : floor_div(slack, stride) + 1;
-    c.b.guard(is_at_most(min(size, 1), positions),
-              fmt::format("the window spans {} positions, but spatial axis {} has only {} with its padding", span, axis,
-                          before + size + after));
+    const Dim positions =
+        ceil_mode ? min(ceil_div(slack, stride) + 1, ceil_div(before + size, stride)) : floor_div(slack, stride) + 1;
+    b.guard(is_at_most(min(size, 1), positions),
+            fmt::format("the window spans {} positions, but spatial axis {} has only {} with its padding", span, axis,
+                        before + size + after));
     sliding.output.push_back(positions);
   }
   return sliding;

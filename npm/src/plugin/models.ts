@@ -9,6 +9,7 @@ import { externalData } from './external-data.ts';
 /** The kinds of model file. Each lists the files beside it that a model names. */
 const FORMATS: Record<string, (model: Uint8Array) => string[]> = {
   onnx: (model) => externalData(model, 'model'),
+  tflite: () => [],
 };
 
 /** An import with a query, such as `?url` or `?raw`, is the bundler's. */

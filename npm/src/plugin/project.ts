@@ -68,7 +68,10 @@ export class Project {
       const conversion = interruptibly((signal) => convert(model, { ...absolute, signal }));
       await Promise.allSettled([conversion]);
       // If a file has changed meanwhile, neither the result nor a refusal belongs to this key.
-      return key === (await currentKey()) ? store(this.cache, key, (await conversion).files) : undefined;
+      if (key !== (await currentKey())) return undefined;
+      const { files, summary } = await conversion;
+      for (const warning of summary.warnings ?? []) this.log(`warning: ${this.nameOf(model)}: ${warning}`);
+      return store(this.cache, key, files);
     };
 
     for (;;) {

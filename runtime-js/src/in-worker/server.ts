@@ -38,7 +38,7 @@ const page = openChannel(port, {
   },
   async run(feeds: Feeds, outputNames?: string[]) {
     const results = await model.run(feeds, outputNames);
-    const buffers = Object.values(results).map(({ data }) => data.buffer);
+    const buffers = Object.values(results).flatMap(({ data }) => data.buffer ?? []);
     return handOver(results, buffers);
   },
   reset: () => model.reset(),

@@ -35,19 +35,10 @@ struct PackedProducts {
       each_register<4, 1>([&](int r, int) { rows[r] = k + min(key + r, length - 1) * key_step_; });
       float* panel = keys_ + (key >> 3) * kKeyPanel + (key & 4);
       for (int d = 0; d < Depth; d += 4) {
-        const auto low = [&](int r) {
-          return __builtin_shufflevector(load(rows[r] + d), load(rows[r + 1] + d), 0, 4, 1, 5);
-        };
-        const auto high = [&](int r) {
-          return __builtin_shufflevector(load(rows[r] + d), load(rows[r + 1] + d), 2, 6, 3, 7);
-        };
-        const floats pairs[2][2] = {{low(0), low(2)}, {high(0), high(2)}};
-        each_register<2, 1>([&](int half, int) {
-          store(panel + 8 * (d + 2 * half),
-                floats(__builtin_shufflevector(pairs[half][0], pairs[half][1], 0, 1, 4, 5)));
-          store(panel + 8 * (d + 2 * half + 1),
-                floats(__builtin_shufflevector(pairs[half][0], pairs[half][1], 2, 3, 6, 7)));
-        });
+        floats block[4];
+        each_register<4, 1>([&](int r, int) { block[r] = load(rows[r] + d); });
+        turn(block);
+        each_register<4, 1>([&](int r, int) { store(panel + 8 * (d + r), block[r]); });
       }
     }
     for (int key = 0; key < length; ++key) {

@@ -103,7 +103,10 @@ NK_INLINE vec<T> load_strided(const T* from, int step, int count) {
 template <class T>
 NK_INLINE vec<T> gather(const T* from, ints at, int count) {
   if (count < 4) at &= ints{0, 1, 2, 3} < count;
-  return vec<T>{from[at[0]], from[at[1]], from[at[2]], from[at[3]]};
+  // The addresses are computed in the lanes, which saves a shift and a sum for each.
+  const auto places = bits_as<vec<uint32_t>>(at) * uint32_t{sizeof(T)} + bits_as<uint32_t>(from);
+  const auto element = [&](int lane) { return *bits_as<const T*>(uint32_t{places[lane]}); };
+  return vec<T>{element(0), element(1), element(2), element(3)};
 }
 
 template <class T>
@@ -151,6 +154,18 @@ NK_INLINE vec<T> select(mask condition, vec<T> then, vec<T> otherwise) {
 template <class T>
 NK_INLINE vec<T> first_lanes(vec<T> lanes, int count, T filler) {
   return count >= 4 ? lanes : select(ints{0, 1, 2, 3} < count, lanes, splat(filler));
+}
+
+/// Transposes four vectors.
+template <class Lanes>
+NK_INLINE void turn(Lanes (&block)[4]) {
+  each_register<2, 1>([&](int, int) {
+    const Lanes mixed[] = {__builtin_shufflevector(block[0], block[2], 0, 4, 1, 5),
+                           __builtin_shufflevector(block[0], block[2], 2, 6, 3, 7),
+                           __builtin_shufflevector(block[1], block[3], 0, 4, 1, 5),
+                           __builtin_shufflevector(block[1], block[3], 2, 6, 3, 7)};
+    each_register<4, 1>([&](int k, int) { block[k] = mixed[k]; });
+  });
 }
 
 /// a * b + c, fused where the engine has relaxed SIMD.

@@ -92,7 +92,7 @@ TEST_F(Json, RefusesDocumentsThatAreNotGraphs) {
   EXPECT_THAT(with_text(R"({"opset": 1, "opset": 2})"), HasSubstr("'opset' appears twice"));
   EXPECT_THAT(with_text(R"({"model_type": "bert"})"), HasSubstr("not a netkiln JSON graph"));
   EXPECT_THAT(with_text(R"({"format": 2, "opset": 21, "layers": []})"), HasSubstr("reads format 1 only"));
-  EXPECT_THAT(with_text(R"({"format": 1, "opset": 99})"), HasSubstr("expected 1 to 27"));
+  EXPECT_THAT(with_text(R"({"format": 1, "opset": 0})"), HasSubstr("expected 1 to 29"));
   EXPECT_THAT(with_text(R"({"format": 1, "outputs": []})"), HasSubstr("the key 'opset' is missing"));
 }
 

@@ -1,0 +1,26 @@
+// A classifier's labels, which kernels know only by their positions.
+import type { Metadata, Results, Tensor, TextTensor } from '../../types/index.d.ts';
+
+FOLDER.withLabels = (model) => {
+  const { run, runSync } = model;
+  const { outputs } = FOLDER.manifest;
+
+  function withTexts(results: Results): Results {
+    for (const { name, labels, isText } of outputs) {
+      if (!isText || !Object.hasOwn(results, name)) continue;
+      const { data, dims } = results[name];
+      const texts = Array.from(data as Int32Array, (position) => (labels as string[])[position]);
+      (results as Record<string, Tensor | TextTensor>)[name] = { type: 'string', data: texts, dims };
+    }
+    return results;
+  }
+
+  model.outputMetadata = model.outputMetadata.map((metadata, k) => {
+    const { labels, isText } = outputs[k];
+    return labels
+      ? ({ ...metadata, type: isText ? 'string' : metadata.type, labels: [...labels] } as Metadata)
+      : metadata;
+  });
+  model.run = async (feeds, outputNames) => withTexts(await run(feeds, outputNames));
+  model.runSync = (feeds, into) => withTexts(runSync(feeds, into));
+};
