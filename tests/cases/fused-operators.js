@@ -2,7 +2,27 @@
 
 import { example, floats, known, of } from '../operators/example.js';
 
+/** With the parameters 0.5, 2 and 3. These values are computed here. */
+const ACTIVATIONS = {
+  Elu: (x) => (x < 0 ? 0.5 * Math.expm1(x) : x),
+  Selu: (x) => 3 * (x < 0 ? 0.5 * Math.expm1(x) : x),
+  Softplus: (x) => Math.log1p(Math.exp(x)),
+  Softsign: (x) => x / (1 + Math.abs(x)),
+  ThresholdedRelu: (x) => (x > 0.5 ? x : 0),
+  ScaledTanh: (x) => 0.5 * Math.tanh(2 * x),
+  ParametricSoftplus: (x) => 0.5 * Math.log1p(Math.exp(2 * x)),
+};
+
 export default [
+  ...Object.entries(ACTIVATIONS).map(([activation, apply]) =>
+    example(
+      `with ${activation}`,
+      'com.microsoft.FusedGemm',
+      { activation, activation_alpha: 0.5, activation_beta: 2, activation_gamma: 3 },
+      [floats([-2, 0.5, 4], [3, 1]), known(floats([0.5], [1, 1]))],
+      floats([-1, 0.25, 2].map(apply), [3, 1]),
+    ),
+  ),
   example(
     'with a mask of lengths',
     'com.microsoft.Attention',

@@ -77,5 +77,5 @@ export default [
   attention('attention whose first 260 keys are all masked', [2, 8, 290, 4, 4], [1], keptFrom(260)),
   traced('long rows', ['softmax', 'reduce'], { x: [21, 2053] }, (n, { x }) => [n.softmax(x), n.reduce('ReduceMean', x, 1)]),
   traced('long columns', ['reduce'], { x: [2, 1031, 19] }, (n, { x }) => n.reduce('ReduceMean', x, 1)),
-  traced('a transpose of several blocks', ['map'], { x: [2, 131, 203] }, (n, { x }) => n.transpose(x, [0, 2, 1])),
+  traced('a transpose of several blocks', ['turned_map'], { x: [2, 131, 203] }, (n, { x }) => n.transpose(x, [0, 2, 1])),
 ];

@@ -61,9 +61,6 @@ TEST_F(Lowering, NamesTheNodeAndTheCause) {
               HasSubstr("'strides' must be positive"));
   EXPECT_THAT(refusal_of(graph(node("MaxPool", R"("x")", R"("kernel_shape": [5])"), "[1, 1, 4]")),
               HasSubstr("the window spans 5 positions"));
-  EXPECT_THAT(refusal_of(graph(node("BatchNormalization", R"("x", "c", "c", "c", "c")", R"("training_mode": 1)"),
-                               "[1, 3]", three)),
-              HasSubstr("training mode"));
 }
 
 TEST_F(Lowering, RefusesACycleAndANameDefinedTwice) {

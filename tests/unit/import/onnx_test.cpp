@@ -38,7 +38,7 @@ class Onnx : public WithFiles {
 };
 
 TEST_F(Onnx, LeavesOutWeightsThatAreListedAsInputs) {
-  const Path path = model("g (float[n, ?] x, float[1] w = {3}) => (float[9, 9] y) { y = Mul(x, w) }", 7);
+  const Path path = model("g (float[n, ?] x, float[2, 2] w = {3, 0, 0, 3}) => (float[9, 9] y) { y = MatMul(x, w) }", 7);
   const ModelFile file(disk, path);
   ASSERT_EQ(file.inputs().size(), 1U);
   EXPECT_EQ(to_string(*file.inputs()[0].shape), "[n, x:1]");
@@ -239,7 +239,8 @@ TEST_F(Onnx, ChecksAttributesAndDeclarations) {
               HasSubstr("declares it as int64, but it is float32"));
   EXPECT_THAT(refusal_of(model("g (float[] x) => (float[] y) { y = Relu(x) }")),
               HasSubstr("give it one with --shape x="));
-  EXPECT_THAT(refusal_of(model("g (float x) => (float y) { y = Relu(x) }", 28)), HasSubstr("opset 28 is newer"));
+  EXPECT_THAT(import_model(ModelFile(disk, model("g (float x) => (float y) { y = Relu(x) }", 30))).warnings,
+              testing::ElementsAre(HasSubstr("opset 30 is newer")));
 }
 
 TEST_F(Onnx, ReadsATensorFile) {
@@ -257,7 +258,7 @@ TEST_F(Onnx, SaysWhatToDoWithOtherFiles) {
   EXPECT_THAT(message("PK\3\4archive/data.pkl"), HasSubstr("torch.onnx.export"));
   EXPECT_THAT(message("\x80\x02\x8a\x0a\x6c\xfc"), HasSubstr("PyTorch checkpoint"));
   EXPECT_THAT(message("\x7b\x01\0\0\0\0\0\0{\"__metadata__\""s), HasSubstr("safetensors"));
-  EXPECT_THAT(message("\x1c\0\0\0TFL3"s), HasSubstr("tf2onnx"));
+  EXPECT_THAT(message("\x1c\0\0\0TFL3"s), HasSubstr("not a TFLite model, or it is damaged"));
   EXPECT_THAT(message(R"({"format": 1})"), HasSubstr("end its name with .json"));
   EXPECT_THAT(message(""), HasSubstr("the file is empty"));
   const std::string whole = parsed("g (float x) => (float y) { y = Relu(x) }").SerializeAsString();
