@@ -1,5 +1,7 @@
 #pragma once
 
+#include <climits>
+#undef ARG_MAX  // POSIX has a limit of this name, and TFLite an operator.
 #include <tflite/schema_generated.h>
 
 #include <istream>
