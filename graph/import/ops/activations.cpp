@@ -80,7 +80,7 @@ void add_activations(OperatorTable& table) {
   add("Log1p", [](C, X x) { return log_one_plus(x); });
   add("Shrink", shrink);
   table.add("PRelu", prelu);
-  for (const auto& [name, gate] : {std::pair("GeGLU", chosen_gelu), {"SwiGLU", swish}}) {
+  for (const auto& [name, gate] : {std::pair("GeGLU", &chosen_gelu), {"SwiGLU", &swish}}) {
     table.add(name, [gate](Context& c) {
       const Shape& shape = c.input(0)->shape;
       return c.b.map(shape, gate(c, element_of(c.input(0))) * element_of(with_shape(c.b, c.input(1), shape, "B")));

@@ -162,7 +162,7 @@ Tensor grouped_roots(const Forest& forest, Table& table, int& depth) {
     by_target[tree.target.value_or(0)].push_back(all.emplace_back(table.add_root(tree)));
   }
   int64_t size = 1;
-  for (const auto& [target, roots] : by_target) size = std::max(size, std::ssize(roots));
+  for (const auto& [target, roots] : by_target) size = std::max<int64_t>(size, std::ssize(roots));
   const bool is_grouped = !by_target.contains(Table::kMany) && size * forest.targets <= 2 * std::ssize(all);
   if (!is_grouped) by_target = {{0, all}};
   const int64_t quads = (std::max<int64_t>(is_grouped ? size : std::ssize(all), 1) + kLanes - 1) / kLanes;
