@@ -21,7 +21,9 @@ WASM_FLAGS = -xc++ -std=c++20 $$("$(TOOLS)/em++" --cflags) -Wall -Wextra -Wshado
 	-I. -idirafter "$(TOOLCHAIN)/include"
 TIDY := xargs -P "$$(getconf _NPROCESSORS_ONLN)" -I {} "$(TOOLS)/clang-tidy" --quiet --extra-arg=-fno-caret-diagnostics {}
 
+# The compile commands name the precompiled headers, so those must exist.
 lint-tidy: configure
+	@$(CMAKE) --build $(BUILD) --target netkiln_headers test_headers
 	@printf '%s\n' $(WASM_FILES) | $(TIDY) -- $(WASM_FLAGS)
 	@printf '%s\n' $(filter %.cpp,$(filter-out $(WASM_FILES) libraries/%,$(FILES))) | $(TIDY) -p $(BUILD)
 
