@@ -13,26 +13,27 @@ namespace {
 
 constexpr int64_t kReportedSize = 128;
 
-/// A back end consumes its graph, which lets it free the weights as it packs them.
-std::vector<NamedArtifact> compile_all(Graph graph, const std::vector<State>& states, const Options& options,
-                                       const Progress& progress) {
-  std::vector<Graph> graphs;
-  while (graphs.size() + 1 < options.backends.size()) {
-    graphs.push_back(Rewriter::run(graph, [](Rewriter&, const Node&) { return Values{}; }));
-  }
-  graphs.push_back(std::move(graph));
-
-  std::vector<NamedArtifact> artifacts;
-  for (const std::string& name : options.backends) {
-    const auto show = [&](const std::string& activity) { progress(fmt::format("{}: {}", name, activity)); };
-    show("planning");
-    const BackendOptions common{.profile = options.profile, .states = states, .progress = show};
-    artifacts.push_back({name, backend_named(name).compile(std::move(graphs[artifacts.size()]), common, options)});
-  }
-  return artifacts;
-}
-
 }  // namespace
+
+/// A back end consumes its graph, which lets it free the weights as it packs them.
+void Conversion::compile_all(Graph graph) {
+  for (const std::string& name : options_.backends) {
+    const auto show = [&](const std::string& activity) { progress_(fmt::format("{}: {}", name, activity)); };
+    show("planning");
+    const bool is_last = name == options_.backends.back();
+    Graph own =
+        is_last ? std::exchange(graph, {}) : Rewriter::run(graph, [](Rewriter&, const Node&) { return Values{}; });
+    const BackendOptions common{.profile = options_.profile, .states = content_.states, .progress = show};
+    try {
+      content_.artifacts.push_back({name, backend_named(name).compile(std::move(own), common, options_)});
+    } catch (const Error& error) {
+      // The last is wasm, which runs all that any can.
+      if (!options_.is_auto || is_last) throw;
+      warnings_.push_back(fmt::format("--backend auto leaves out {}, since {}", name, error.what()));
+      if (verifier_) verifier_->leave_out(name);
+    }
+  }
+}
 
 const Job* Conversion::start(ModelFile file) {
   const auto declared_inputs = file.inputs();
@@ -55,7 +56,8 @@ const Job* Conversion::start(ModelFile file) {
   if (options_.report) example_sizes_ = sample_sizes(graph, kReportedSize);
   if (!model.states.empty()) graph = lay_out_caches(graph, model.states);
   content_.states = model.states;
-  content_.artifacts = compile_all(std::move(graph), model.states, options_, progress_);
+  content_.avoids_software = options_.is_auto;
+  compile_all(std::move(graph));
   return next_job();
 }
 

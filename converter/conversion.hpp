@@ -24,6 +24,7 @@ class Conversion {
   Files take_files() { return std::move(files_); }
 
  private:
+  void compile_all(Graph graph);
   const Job* next_job();
   void assemble_folder();
 

@@ -38,8 +38,7 @@ std::set<std::string> runtime_parts(const FolderContent& content) {
   std::set<std::string> parts;
   for (const auto& [backend, artifact] : content.artifacts) {
     parts.insert(backend);
-    if (backend != "wasm") continue;
-    if (artifact.plan.at("threads").get<bool>()) parts.insert("threads");
+    if (artifact.plan.value("threads", false)) parts.insert("threads");
     for (const Json& stage : artifact.plan.at("stages")) {
       const Json& kind = stage.at("next").at("kind");
       if (kind == "if" || kind == "loop") parts.insert("control");
@@ -92,6 +91,7 @@ Json manifest(const FolderContent& content, const Files& assets, const Shards& s
                 {"files", std::move(sizes)},
                 {"backends", std::move(plans)}};
   if (content.is_seeded) manifest["seeded"] = true;
+  if (content.avoids_software) manifest["avoidsSoftware"] = true;
   if (!shards.empty()) manifest["shards"] = shards;
   return manifest;
 }
@@ -153,6 +153,9 @@ export type Inputs = {};
 
 export type Outputs = {};
 
+export function load(
+  options: LoadOptions & Required<Pick<LoadOptions, 'preferredOutputLocation'>>,
+): Promise<Model<Inputs, Outputs, LocatedResults<Outputs>>>;
 export function load(options?: LoadOptions): Promise<Model<Inputs, Outputs>>;
 
 /** Downloads what load() needs, for a place that can't. */
@@ -176,7 +179,7 @@ std::string package_description(bool has_workerd) {
 }  // namespace
 
 FolderContent interface_of(const Graph& optimised, const ImportedModel& model) {
-  FolderContent content{.bound_inputs = model.bound_inputs, .states = model.states, .is_seeded = model.is_seeded};
+  FolderContent content{.bound_inputs = model.bound_inputs, .is_seeded = model.is_seeded};
   for (const Port& port : std::span(optimised.inputs).first(optimised.inputs.size() - (model.is_seeded ? 1 : 0))) {
     FolderPort& input = content.inputs.emplace_back(port.name, port.declared_type, port.value->shape);
     const auto fallback = std::ranges::find(model.defaults, port.name, &NamedTensor::name);

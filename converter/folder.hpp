@@ -31,9 +31,11 @@ struct FolderContent {
   std::vector<NamedArtifact> artifacts;  ///< In order of preference.
   std::vector<State> states;
   bool is_seeded = false;
+  bool avoids_software = false;  ///< Whether load() passes over a GPU that is emulated in software.
 };
 
-/// All but the artifacts. It copies what it needs, so that a back end may then consume the optimised graph.
+/// All but the artifacts and the states. It copies what it needs, so that a back end may then consume the optimised
+/// graph.
 FolderContent interface_of(const Graph& optimised, const ImportedModel& model);
 
 struct FolderOptions {

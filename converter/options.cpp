@@ -82,7 +82,8 @@ void declare_flags(CLI::App& app, Options& options) {
   app.add_option("-o", options.output, "The folder to write. Default: the model's name without its extension")
       ->option_text("DIR");
   app.add_option("--backend", options.backends,
-                 fmt::format("Any of {}, in order of preference. Default: wasm", backend_names()))
+                 fmt::format("Any of {}, in order of preference, or auto for all that can run the model. Default: wasm",
+                             backend_names()))
       ->option_text("LIST")
       ->delimiter(',')
       ->allow_extra_args(false);
@@ -165,9 +166,13 @@ void complete(const CLI::App& app, const FileReader& files, Options& options) {
 
   if (options.backends.empty()) options.backends = {"wasm"};
   for (std::string& name : options.backends) CLI::detail::trim(name);
+  options.is_auto = std::ranges::count(options.backends, "auto") > 0;
+  if (options.is_auto && options.backends.size() > 1) throw CLI::ValidationError("--backend", "auto stands alone");
+  if (options.is_auto) options.backends = {"webgpu", "webgl", "wasm"};
   for (const std::string& name : options.backends) {
     if (std::ranges::count(all_backends(), name, &Backend::name) == 0) {
-      throw CLI::ValidationError("--backend", fmt::format("expected any of {}, got '{}'", backend_names(), name));
+      throw CLI::ValidationError("--backend",
+                                 fmt::format("expected any of {}, or auto, got '{}'", backend_names(), name));
     }
     if (std::ranges::count(options.backends, name) > 1) throw CLI::ValidationError("--backend", name + " stands twice");
   }

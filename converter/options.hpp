@@ -16,6 +16,7 @@ struct Options {
   Path model, output;
   bool output_is_named = false;
   std::vector<std::string> backends;
+  bool is_auto = false;                      ///< Of the back ends, those that can't run the model are left out.
   std::vector<std::string> inputs, outputs;  ///< Where to cut the model.
   std::string signature;
   Bindings bindings;

@@ -100,6 +100,10 @@ Verifier::Verifier(const Options& options, const FileReader& files, const Import
               {"runs", Json::array()}};
 }
 
+void Verifier::leave_out(const std::string& backend) {
+  std::erase_if(loads_, [&](const Json& load) { return load["options"]["backend"] == backend; });
+}
+
 void Verifier::allow_for_rounded_weights(const Graph& optimised) {
   if (quantises_activations(optimised)) summary_["tolerance"] = tolerance_ = std::max(tolerance_, kQuantisedTolerance);
   for (Sample& sample : samples_) {

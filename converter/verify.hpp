@@ -16,6 +16,9 @@ class Verifier {
   /// the original results is reported as the cost.
   void allow_for_rounded_weights(const Graph& optimised);
 
+  /// For a back end that --backend auto found unable.
+  void leave_out(const std::string& backend);
+
   /// The folder is run on each back end and build in turn. check() takes each answer, and throws Error at a wrong
   /// result.
   bool is_done() const { return summary_["runs"].size() == loads_.size(); }

@@ -1,7 +1,7 @@
 # Bundles the runtime, and embeds it in a library for converter/folder.cpp.
 
 # A visitor downloads only the parts that were converted, so there is one bundle for each set of them, named like
-# index+threads+wasm.js. The parts are in alphabetical order. `control` is wasm's If and Loop.
+# index+threads+wasm.js. The parts are in alphabetical order. `control` is If and Loop.
 set(parts control threads wasm webgl webgpu)
 set(bundles index)
 foreach(part IN LISTS parts)
@@ -9,7 +9,7 @@ foreach(part IN LISTS parts)
   list(APPEND bundles ${larger})
 endforeach()
 foreach(bundle IN LISTS bundles)
-  if(bundle STREQUAL index OR (bundle MATCHES "control|threads" AND NOT bundle MATCHES wasm))
+  if(NOT bundle MATCHES "wasm|web" OR (bundle MATCHES threads AND NOT bundle MATCHES wasm))
     continue()
   endif()
   set(flags "")

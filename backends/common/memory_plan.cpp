@@ -120,16 +120,17 @@ std::vector<Slot> assign_slots(const std::vector<Lifetime>& buffers) {
   // In order of time, each buffer takes the free slot that fits it best, or else the largest.
   std::vector<size_t> order(buffers.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](size_t k) { return std::pair(buffers[k].epoch, buffers[k].first); });
+  const auto group_of = [&](size_t k) { return std::pair(buffers[k].epoch, buffers[k].kind); };
+  std::ranges::stable_sort(order, {}, [&](size_t k) { return std::pair(group_of(k), buffers[k].first); });
   std::vector<Slot> slots;
   Ints slot_sizes;
   std::set<std::pair<int64_t, size_t>> free;  // By size.
   std::set<std::pair<size_t, size_t>> busy;   // By the end of the lifetime.
   std::set<std::pair<size_t, size_t>> held;   // A slot, and the hash of a size that it covers.
-  std::optional<size_t> epoch;
+  std::optional<std::pair<size_t, int>> group;
   for (const size_t buffer : order) {
     const Lifetime& lifetime = buffers[buffer];
-    if (std::exchange(epoch, lifetime.epoch) != lifetime.epoch) {
+    if (std::exchange(group, group_of(buffer)) != group_of(buffer)) {
       free.clear();
       busy.clear();
     }

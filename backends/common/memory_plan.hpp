@@ -13,6 +13,7 @@ struct Lifetime {
   size_t first, last;  ///< Both included.
   /// How many nodes that bind symbols come before it. Its size is known only from then on.
   size_t epoch = 0;
+  int kind = 0;  ///< Such as a texture's format.
 };
 
 /// Buffers that are never live together, and take turns in one piece of memory or one GPU object.
@@ -21,7 +22,7 @@ struct Slot {
   Dim bytes;  ///< The largest one's.
 };
 
-/// Chosen at conversion, sized at run time. Buffers of different epochs get different slots.
+/// Chosen at conversion, sized at run time. Buffers of different epochs or kinds get different slots.
 std::vector<Slot> assign_slots(const std::vector<Lifetime>& buffers);
 
 struct MemoryPlan {

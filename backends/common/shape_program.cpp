@@ -106,6 +106,11 @@ Json ShapeProgram::finish_stage() {
   return {{"code", std::exchange(code_, Json::array())}, {"guards", std::exchange(guards_, Json::array())}};
 }
 
+void ShapeProgram::resume_stage(Json stage) {
+  code_ = std::move(stage["code"]);
+  guards_ = std::move(stage["guards"]);
+}
+
 bool reads_feed(const Node& node) {
   if (node.as<ReadSizes>() == nullptr) return false;
   return node.operands[0]->producer == nullptr && !node.operands[0]->constant;

@@ -29,6 +29,8 @@ class ShapeProgram {
   void add_guards(std::vector<Guard>& pending);
   /// Returns the `code` and `guards` added since the last call.
   Json finish_stage();
+  /// Goes on with a stage that was put aside by finishing it.
+  void resume_stage(Json stage);
 
   /// What a branch or a loop's body computes must be forgotten after it: it may not have run.
   using Known = std::unordered_map<Dim, int>;

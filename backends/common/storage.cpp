@@ -12,7 +12,12 @@ class StoragePlanner {
   StoragePlanner(const Graph& graph, const SharingRules& rules, const std::function<bool(Value)>& is_planned)
       : graph_(graph), rules_(rules), is_planned_(is_planned), uses_(graph), last_read_(graph.values.size()) {
     for (size_t time = 0; time < graph.nodes.size(); ++time) {
-      for (const Value input : graph.nodes[time]->inputs) last_read_[underlying(input)->id] = time;
+      // The runtime looks at a Check's flag only when the stage has ended.
+      const size_t until = graph.nodes[time]->as<Check>() != nullptr ? graph.nodes.size() : time;
+      for (const Value input : graph.nodes[time]->inputs) {
+        size_t& last = last_read_[underlying(input)->id];
+        last = std::max(last, until);
+      }
     }
     for (const Port& output : graph.outputs) last_read_[underlying(output.value)->id] = graph.nodes.size();
   }
@@ -148,6 +153,18 @@ class StoragePlanner {
 
 Storage share_storage(const Graph& graph, const SharingRules& rules, const std::function<bool(Value)>& is_planned) {
   return StoragePlanner(graph, rules, is_planned).plan();
+}
+
+bool is_cache(const Graph& graph, const State& state) {
+  const Value output = underlying(graph.outputs[state.output].value);
+  const Node* concat = produced_by<Concat>(output);
+  const auto is_fed = [&](const Dim& symbol) {
+    return std::ranges::any_of(graph.inputs,
+                               [&](const Port& input) { return std::ranges::count(input.value->shape, symbol) > 0; });
+  };
+  return concat != nullptr && concat->as<Concat>()->axis == 0 &&
+         underlying(concat->operands[0]) == graph.inputs[state.input].value &&
+         std::ranges::all_of(output->size().symbols(), is_fed);
 }
 
 bool starts_epoch(const Node& node) { return node.as<ReadSizes>() != nullptr || !subgraphs_of(node).empty(); }

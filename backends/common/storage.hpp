@@ -36,6 +36,10 @@ struct Storage {
 /// Covers the values for which `is_planned` holds. The others, such as weights, live elsewhere and are never written.
 Storage share_storage(const Graph& graph, const SharingRules& rules, const std::function<bool(Value)>& is_planned);
 
+/// Whether a state's output is its input with more behind it, by an amount that the feeds' shapes settle. The two can
+/// then share a place, to which a run only appends.
+bool is_cache(const Graph& graph, const State& state);
+
 /// Whether a node may bind symbols, and so starts a Lifetime's next epoch.
 bool starts_epoch(const Node& node);
 

@@ -109,6 +109,7 @@ std::string CodeWriter::operation(Op op, DType type, const std::vector<Operand>&
       const std::string_view spelling = first.varies() ? language_.choose_lanes : language_.choose;
       return fill(spelling, spell(first, first.varies()), spell(operands[1], is_quad), b);
     }
+    case Op::FromHalfBits: return fmt::format("from_half({}){}", spell(first, true), is_quad ? "" : ".x");
     case Op::Round: return fmt::format("{}({})", language_.round_to_even, a);
     case Op::BitCast:
       if (from == Word::Float) {
@@ -180,6 +181,12 @@ Operand CodeWriter::open_loop(const Operand& extent, int step) {
   const std::string start = fill(language_.variable, language_.type(Word::Int, false), name, 0);
   open(fmt::format("for ({0} {1} < {2}; {1} += {3})", start, name, extent.text, step));
   return {name};
+}
+
+void CodeWriter::open_halving_loop(const Operand& extent) {
+  const std::string name = new_name();
+  open(fmt::format("for ({0} {1} > 0; {1} /= 2)",
+                   fill(language_.variable, language_.type(Word::Int, false), name, extent.text), name));
 }
 
 void CodeWriter::close() {

@@ -48,6 +48,8 @@ class CodeWriter {
   void open(const std::string& head);
   /// Starts a loop, and returns its counter: 0 up to `extent`, in steps.
   Operand open_loop(const Operand& extent, int step);
+  /// Starts a loop that runs once for each binary digit of `extent`.
+  void open_halving_loop(const Operand& extent);
   void close();
   const std::string& text() const { return text_; }
 

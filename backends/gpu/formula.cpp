@@ -6,11 +6,13 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <bit>
 #include <unordered_set>
 
 #include "backends/gpu/code_writer.hpp"
 #include "backends/gpu/layout.hpp"
 #include "backends/gpu/portable_math.hpp"
+#include "backends/gpu/sorting.hpp"
 #include "graph/ir/error.hpp"
 
 namespace netkiln::gpu {
@@ -33,6 +35,13 @@ bool walks_along_rows(const Expr& fold) {
     return column == step || (column->op == Op::Add && std::ranges::count(column->operands, step) == 1);
   };
   return !depends_on(body, kFoldBit) && std::ranges::any_of(loads_of(body), walks);
+}
+
+/// The exponent, for an int32 power of two that isn't small enough to be a literal.
+std::optional<int> power_of_two(const Expr& x) {
+  const bool is_large = x->op == Op::Constant && x->type == DType::Int32 && x->constant.integer > 4;
+  const auto number = static_cast<uint64_t>(x->constant.integer);
+  return is_large && std::has_single_bit(number) ? std::optional(std::countr_zero(number)) : std::nullopt;
 }
 
 class FunctionWriter {
@@ -80,8 +89,13 @@ class FunctionWriter {
       case Op::Counter: throw Bug("a counter is used outside its fold");
       case Op::Argument:
         return from_stored(function_.result_type ? "value" : fmt::format("argument({}, row, quad)", x->id), x->type);
+      case Op::FromHalfBits: uniforms_.use_halves(); break;
       case Op::Load: return load_of(x);
-      case Op::Fold: return fold_of(x);
+      case Op::Fold: return x->id == kSearchLoop ? search_of(x) : fold_of(x);
+      case Op::Div:
+      case Op::Rem:
+        if (const auto bits = power_of_two(x->operands[1])) return shifted(x->op, emit(x->operands[0]), *bits);
+        break;
       case Op::Select:
         if (chooses_a_load(x) && !emit(x->operands[0]).varies()) return branch_of(x);
         break;
@@ -95,6 +109,16 @@ class FunctionWriter {
 
   Operand size(const Dim& value, DType type) {
     return {uniforms_.size(value), type, Lanes::Same, type == DType::Int32 && fills_quads(value)};
+  }
+
+  /// A natural number's quotient or remainder by a power of two. GPUs take dozens of steps to divide by a uniform.
+  Operand shifted(Op op, Operand x, int bits) {
+    const bool is_run = x.lanes == Lanes::Run;
+    if (is_run) x = {x.text};
+    Operand result = op == Op::Div ? code_.apply(Op::ShiftRight, x.type, {x, size(bits, x.type)})
+                                   : code_.apply(Op::And, x.type, {x, size((1 << bits) - 1, x.type)});
+    if (is_run && op == Op::Rem) result.lanes = Lanes::Run;
+    return result;
   }
 
   Operand from_stored(const std::string& quad, DType type) {
@@ -227,6 +251,36 @@ class FunctionWriter {
     lane_variables_ = outer_lanes;
     emitted_ = outside;
     return in_quads ? across_lanes(x->combine, total) : total;
+  }
+
+  /// See count_leading(). The answer lies from `low` to `high`, and each step halves that range.
+  Operand search_of(const Expr& x) {
+    const uint64_t own_counter = counter_bit(x->id);
+    std::unordered_set<Expr> seen;
+    hoist(x->operands[1], own_counter, seen);
+    const auto apply = [&](Op op, const std::vector<Operand>& operands) {
+      return code_.apply(op, op == Op::Less ? DType::Bool : DType::Int32, operands);
+    };
+    const Operand extent = emit(x->operands[0]);
+    const Operand longest = extent.varies() ? across_lanes(Op::Max, extent) : extent;
+    const bool varies = depends_on(x, lane_variables_);
+    const Operand low = code_.variable(code_.literal(0), varies);
+    const Operand high = code_.variable(extent, varies);
+
+    const auto outside = emitted_;
+    std::erase_if(emitted_, [&](const auto& entry) { return depends_on(entry.first, own_counter); });
+    const uint64_t outer_lanes = std::exchange(lane_variables_, lane_variables_ | (varies ? own_counter : 0));
+    code_.open_halving_loop(longest);
+    const Operand middle = apply(Op::ShiftRight, {apply(Op::Add, {low, high}), code_.literal(1)});
+    emitted_[counter(x->id)] = middle;
+    const Operand holds = only_below(low, high, emit(x->operands[1]), code_.literal(0));
+    const Operand next_low = apply(Op::Select, {holds, apply(Op::Add, {middle, code_.literal(1)}), low});
+    code_.assign(high, apply(Op::Select, {holds, high, middle}));
+    code_.assign(low, next_low);
+    code_.close();
+    lane_variables_ = outer_lanes;
+    emitted_ = outside;
+    return low;
   }
 
   const FormulaFunction& function_;

@@ -2,39 +2,41 @@
 
 #include "backends/common/storage.hpp"
 #include "backends/gpu/layout.hpp"
+#include "backends/gpu/lower.hpp"
 #include "backends/gpu/uniform_injector.hpp"
 
 namespace netkiln::gpu {
 
-Homes assign_homes(const Graph& graph, const Target& target) {
-  Storage storage = share_storage(graph, {.bytes = stored_bytes}, [](Value value) { return !value->fixed; });
+size_t Homes::add(const Dim& bytes, bool is_fixed) {
+  bytes_.push_back(bytes);
+  if (!is_fixed) working_bytes_ += bytes;
+  return bytes_.size() - 1;
+}
+
+size_t Homes::reserve(Value value) { return homes_[value] = add(stored_bytes(value), value->fixed); }
+
+void Homes::share(const Graph& graph, size_t received) {
+  for (const auto& node : graph.nodes) {
+    if (!is_call(*node, "append")) continue;
+    const size_t home = of(underlying(node->operands[0]));
+    homes_[node->output()] = home;
+    working_bytes_ += stored_bytes(node->output()) - std::exchange(bytes_[home], stored_bytes(node->output()));
+  }
+  const std::vector<Port> captured = sublist(graph.inputs, received);
+  Storage storage = share_storage(graph, {.bytes = stored_bytes}, [&](Value value) {
+    return !value->fixed && !homes_.contains(value) &&
+           (value->producer != nullptr || std::ranges::count(captured, value, &Port::value) == 0);
+  });
   Values owners(storage.buffers.size());
   for (const auto& [value, location] : storage.locations) {
     owners[location.buffer] = underlying(value);
-    // All sizes are known from the start, so the epochs are free to keep the kinds of texture apart.
-    const bool is_integer_texture = target.has_typed_memory && !is_float(value->type);
-    storage.buffers[location.buffer].epoch = (is_layered(value, target) ? 2 : 0) + (is_integer_texture ? 1 : 0);
+    const bool is_integer_texture = target_.has_typed_memory && !is_float(value->type);
+    storage.buffers[location.buffer].kind = (is_layered(value, target_) ? 2 : 0) + (is_integer_texture ? 1 : 0);
   }
-  // Flags are read back with the outputs.
-  for (const auto& node : graph.nodes) {
-    if (node->as<Check>() == nullptr || node->operands[0]->fixed) continue;
-    storage.buffers[storage.locations.at(node->operands[0]).buffer].last = graph.nodes.size();
-  }
-
-  Homes homes;
   for (const Slot& slot : assign_slots(storage.buffers)) {
-    for (const size_t buffer : slot.buffers) {
-      homes.stays[owners[buffer]] = {homes.bytes.size(), storage.buffers[buffer].first, storage.buffers[buffer].last};
-    }
-    homes.bytes.push_back(slot.bytes);
+    const size_t home = add(slot.bytes, false);
+    for (const size_t buffer : slot.buffers) homes_[owners[buffer]] = home;
   }
-  homes.shared_count = homes.bytes.size();
-  for (const auto& value : graph.values) {
-    if (!value->fixed || underlying(value.get()) != value.get()) continue;
-    homes.stays[value.get()] = {homes.bytes.size(), 0, graph.nodes.size()};
-    homes.bytes.push_back(stored_bytes(value.get()));
-  }
-  return homes;
 }
 
 }  // namespace netkiln::gpu

@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <set>
 
-#include "backends/common/shape_program.hpp"
 #include "backends/gpu/launch.hpp"
 #include "backends/gpu/lower.hpp"
 #include "backends/gpu/wide_integers.hpp"
@@ -17,15 +16,18 @@ bool is_double(Value value) { return value->type == DType::Float64; }
 bool is_too_wide(Value value) { return value->constant && !fits_32_bits(*value->constant); }
 
 std::string_view obstacle(const Node& node) {
-  if (node.as<If>() != nullptr) return "chooses a branch at run time";
-  if (node.as<Loop>() != nullptr) return "is a loop that runs at run time";
-  if (node.as<Suppress>() != nullptr) return "suppresses boxes one after the other";
-  if (node.as<ReadSizes>() != nullptr && !reads_feed(node)) return "has a size that depends on computed data";
   // What is the same in every run is computed at conversion.
   if (uses_doubles(node)) return node.outputs.size() == 1 && node.output()->fixed ? "" : kNoFloat64;
   const bool fits =
       constants_fit_32_bits(node.formula) && std::ranges::all_of(formulas_in(node.primitive), constants_fit_32_bits);
   return fits && std::ranges::none_of(node.inputs, is_too_wide) ? "" : kTooWide;
+}
+
+/// What a node computes in each run is that node's obstacle.
+std::string_view obstacle(const Port& output) {
+  if (output.value->producer != nullptr && !output.value->fixed) return "";
+  if (is_double(output.value)) return kNoFloat64;
+  return is_too_wide(output.value) ? kTooWide : "";
 }
 
 }  // namespace
@@ -42,12 +44,17 @@ std::vector<std::string> lacks(const Graph& graph) {
     const std::string text = fmt::format("{} {}", subject, reason);
     if (!reason.empty() && seen.insert(text).second) reasons.push_back(text);
   };
-  for (const auto& node : graph.nodes) add(origin_of(*node), obstacle(*node));
-  for (const Port& output : graph.outputs) {
-    if (output.value->producer != nullptr && !output.value->fixed) continue;
-    const std::string_view reason = is_too_wide(output.value) ? kTooWide : "";
-    add(fmt::format("the output '{}'", output.name), is_double(output.value) ? kNoFloat64 : reason);
-  }
+  const std::function<void(const Graph&)> add_nodes = [&](const Graph& part) {
+    for (const auto& node : part.nodes) {
+      add(origin_of(*node), obstacle(*node));
+      for (const Graph* subgraph : subgraphs_of(*node)) {
+        add_nodes(*subgraph);
+        for (const Port& output : subgraph->outputs) add(origin_of(*node), obstacle(output));
+      }
+    }
+  };
+  add_nodes(graph);
+  for (const Port& output : graph.outputs) add(fmt::format("the output '{}'", output.name), obstacle(output));
   return reasons;
 }
 

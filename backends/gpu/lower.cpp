@@ -5,6 +5,7 @@
 #include "backends/gpu/launch.hpp"
 #include "backends/gpu/wide_integers.hpp"
 #include "graph/build/decompose.hpp"
+#include "graph/build/folding.hpp"
 #include "graph/ir/error.hpp"
 #include "graph/passes/passes.hpp"
 
@@ -42,8 +43,7 @@ Value lower_concat(Builder& b, const Node& node) {
 
 bool is_lowered(const Node& node) {
   if (node.as<Recurrent>() != nullptr) return node.outputs.size() > 2;
-  return node.as<Map>() != nullptr || node.as<Reshape>() != nullptr || node.as<Call>() != nullptr ||
-         node.outputs.empty();
+  return node.as<Map>() != nullptr || node.as<Reshape>() != nullptr || node.as<Call>() != nullptr || has_effect(node);
 }
 
 /// One step toward nodes that are lowered.
@@ -69,10 +69,39 @@ Values lower_node(Rewriter& b, const Node& node, const Target& target) {
   return {result};
 }
 
+bool is_lowered(const Graph& graph) {
+  return std::ranges::all_of(graph.nodes, [](const auto& node) {
+    return is_lowered(*node) &&
+           std::ranges::all_of(subgraphs_of(*node), [](const Graph* inner) { return is_lowered(*inner); });
+  });
+}
+
 Graph lower_nodes(const Graph& graph, const Target& target) {
   Graph lowered = Rewriter::run(graph, [&](Rewriter& b, const Node& node) { return lower_node(b, node, target); });
-  const bool is_done = std::ranges::all_of(lowered.nodes, [](const auto& node) { return is_lowered(*node); });
-  return is_done ? std::move(lowered) : lower_nodes(lowered, target);
+  return is_lowered(lowered) ? std::move(lowered) : lower_nodes(lowered, target);
+}
+
+/// The runtime stacks a Loop's slices by their rows, so a scalar has to become a row of one.
+Values stack_rows(Rewriter& b, const Node& node) {
+  Loop loop = *node.as<Loop>();
+  const auto is_list = [&](size_t k) { return k >= loop.carried && node.outputs[k]->rank() == 1; };
+  const auto as_row = [&](Builder& inner, size_t k, Value x) {
+    return k > 0 && is_list(k - 1) ? inner.reshape(x, {1}) : x;
+  };
+  loop.body = std::make_shared<Graph>(
+      Rewriter::run(*loop.body, [](Rewriter&, const Node&) { return Values{}; }, {.output = as_row}));
+  std::vector<TensorType> types;
+  for (const Value output : node.outputs) {
+    types.push_back({output->type, is_list(types.size()) ? Shape{output->shape[0], 1} : output->shape});
+  }
+  Values results = b.add(loop, node.operands, {}, types);
+  for (size_t k = 0; k < results.size(); ++k) results[k] = b.reshape(results[k], node.outputs[k]->shape);
+  return results;
+}
+
+Values lower_loops(Rewriter& b, const Node& node) {
+  if (node.as<Suppress>() != nullptr) return lower_suppress(b, node);
+  return node.as<Loop>() != nullptr ? stack_rows(b, node) : Values{};
 }
 
 /// Work in float64 that was left for load time, such as a mel filter bank's, is done now.
@@ -112,14 +141,19 @@ const Dim& size_named(const Call& call, std::string_view name) {
   return found->second;
 }
 
-Graph lower(const Graph& graph, const Target& target) {
-  Graph lowered = Rewriter::run(graph, fold_doubles);
+bool is_call(const Node& node, std::string_view kernel) {
+  return node.as<Call>() != nullptr && node.as<Call>()->kernel == kernel;
+}
+
+Graph lower(const Graph& graph, const std::vector<State>& states, const Target& target) {
+  Graph lowered = Rewriter::run(Rewriter::run(graph, fold_doubles), lower_loops);
+  if (target.own_attention != nullptr) lowered = Rewriter::run(lowered, target.own_attention);
   lowered = decompose_attention(std::move(lowered), [](const Node&) { return true; });
-  lowered = fuse_all_maps(lower_nodes(lowered, target));
+  lowered = fuse_all_maps(lower_nodes(append_to_caches(lowered, states), target));
   lowered = lower_nodes(check_overflows(lowered), target);
-  lowered = Rewriter::run(lowered, split_sources);
-  verify(lowered);  // The last step lets epilogues read through reshapes, as only a GPU's can.
-  return resolve_reshapes(lowered, target);
+  lowered = Rewriter::run(keep_weights_packed(lowered, WeightUses(graph)), split_sources);
+  verify(lowered);  // The next step lets epilogues read through reshapes, as only a GPU's can.
+  return fuse_appends(resolve_reshapes(lowered, target));
 }
 
 }  // namespace netkiln::gpu

@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "backends/common/weight_uses.hpp"
 #include "backends/gpu/layout.hpp"
 #include "backends/gpu/target.hpp"
 
@@ -9,9 +10,9 @@
 
 namespace netkiln::gpu {
 
-/// The result has only Maps, Calls, Checks, ReadSizes of feeds, Reshapes that move nothing, and Recurrents that have
-/// their scratch tensors. No node reads more than kMostSources tensors.
-Graph lower(const Graph& graph, const Target& target);
+/// The result has only Maps, Calls, the primitives that steer a run, Reshapes that move nothing, and Recurrents that
+/// have their scratch tensors. No launch reads more than kMostSources tensors.
+Graph lower(const Graph& graph, const std::vector<State>& states, const Target& target);
 
 /// Whether a node reads or computes float64.
 bool uses_doubles(const Node& node);
@@ -23,6 +24,18 @@ Value lower_reduce(Rewriter& b, const Node& node);
 Value lower_prefix(Builder& b, const Node& node);
 Value lower_scatter(Builder& b, const Node& node);
 Value lower_top_k(Builder& b, const Node& node);
+/// It reads sizes and loops, so it has to come before any Call is made: the Builder can't compute those.
+Values lower_suppress(Builder& b, const Node& node);
+
+/// Makes the Concat that extends a cache a Call of `append`, whose result shares the home of its first operand.
+Graph append_to_caches(const Graph& graph, const std::vector<State>& states);
+/// Gives each such Call, as its formula, what computes the new part.
+Graph fuse_appends(const Graph& graph);
+
+/// Keeps large weights of 4, 8 or 16 bits packed in words. Products and lookups decode what they read.
+Graph keep_weights_packed(const Graph& graph, const WeightUses& uses);
+/// Divides `x * m + c` by a number without a division, where one of that number and m divides the other.
+Expr with_simple_divisions(const Expr& formula);
 
 /// The term for an element at this index, in this step of a fold.
 using FoldTerm = std::function<Expr(const Index& at, const Expr& step)>;

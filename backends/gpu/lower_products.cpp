@@ -25,11 +25,10 @@ void add_window(Call& call, const Window& window, const Shape& input, const Shap
   }
 }
 
-Value launch(Builder& b, const Node& node, Call call, const Target& target) {
+Value launch(Builder& b, const Node& node, Call call) {
   const Shape& shape = node.output()->shape;
   call.sizes.insert(call.sizes.end(), {{"rows", rows_of(shape)}, {"pitch", pitch_of(shape)}});
   call.operations = operation_count(node);
-  target.tile(call);
   return b.add(std::move(call), node.operands, node.formula, {{node.output()->type, shape}})[0];
 }
 
@@ -67,13 +66,13 @@ Value lower_matmul(Builder& b, const Node& node, const Target& target) {
   const Value right = node.operands[1];
   const Shape& shape = node.output()->shape;
   const Dim batches = product(right->shape, 0, right->rank() - 2);
-  if (rows_of(shape) == batches) return vector_product(b, node);
+  if (rows_of(shape) == batches && (right->rank() > 2 || !target.has_row_product)) return vector_product(b, node);
   Call call = product_call(node, false, batches, 1);
   add_window(call, {}, {}, {});
-  return launch(b, node, std::move(call), target);
+  return launch(b, node, std::move(call));
 }
 
-Value lower_conv(Builder& b, const Node& node, const Target& target) {
+Value lower_conv(Builder& b, const Node& node) {
   const auto& [window, groups] = *node.as<Conv>();
   const Value x = node.operands[0];
   const Dim channels = floor_div(x->shape.back(), groups);
@@ -90,7 +89,7 @@ Value lower_conv(Builder& b, const Node& node, const Target& target) {
   if (is_pointwise && groups == 1 && rows_of(x->shape) == 1) return conv_as_product(b, node);
   Call call = is_depthwise ? Call{.kernel = "depthwise"} : product_call(node, !is_pointwise, 1, groups);
   add_window(call, window, spatial_of(x), spatial_of(node.output()));
-  return launch(b, node, std::move(call), target);
+  return launch(b, node, std::move(call));
 }
 
 }  // namespace
@@ -98,7 +97,7 @@ Value lower_conv(Builder& b, const Node& node, const Target& target) {
 Value lower_product(Builder& b, const Node& node, const Target& target) {
   // The kernels' sums wrap at 32 bits.
   if (bytes_of(result_type(node)) != 4) return decompose(b, node);
-  return node.as<Conv>() != nullptr ? lower_conv(b, node, target) : lower_matmul(b, node, target);
+  return node.as<Conv>() != nullptr ? lower_conv(b, node) : lower_matmul(b, node, target);
 }
 
 }  // namespace netkiln::gpu

@@ -63,11 +63,12 @@ Value lower_reduce(Rewriter& b, const Node& node) {
   }
   Expr element = fused_element(b, x);
   if (!needs_pieces(node.output()->shape, length)) {
+    const auto loop_of = [&](size_t axis) { return static_cast<int>(axis - reduce.first); };
     Index at = coordinates(node.output()->shape);
-    for (size_t axis = reduce.first; axis < reduce.last; ++axis) at[axis] = counter(static_cast<int>(axis));
+    for (size_t axis = reduce.first; axis < reduce.last; ++axis) at[axis] = counter(loop_of(axis));
     element = at_index(element, at);
     for (size_t axis = reduce.last; axis-- > reduce.first;) {
-      element = fold(reduce.combine, static_cast<int>(axis), x->shape[axis], element);
+      element = fold(reduce.combine, loop_of(axis), x->shape[axis], element);
     }
     return apply_epilogue(b, node, b.map(node.output()->shape, element));
   }
@@ -100,7 +101,10 @@ Value lower_prefix(Builder& b, const Node& node) {
   const Value pieces = fold_pieces(b, line, combine, length, term);
   const Dim piece = piece_length(length);
   const Index at = coordinates(x->shape);
-  const Expr before = fold(combine, 0, at[axis] / piece, load(pieces, joined<Expr>({{counter(0)}, at})));
+  const Index others = sublist(coordinates(pieces->shape), 1);
+  const Value earlier =
+      b.map(pieces->shape, fold(combine, 0, coordinate(0), load(pieces, joined<Expr>({{counter(0)}, others}))));
+  const Expr before = load(earlier, joined<Expr>({{at[axis] / piece}, at}));
   const Expr start = at[axis] / piece * piece;
   const Expr within = fold(combine, 0, at[axis] - start + 1, term(at, start + counter(0)));
   return b.map(x->shape, binary(combine, before, within));

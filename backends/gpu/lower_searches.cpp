@@ -1,96 +1,51 @@
-// A shader computes each result by itself, so Scatter and TopK become searches. Plain ones are quadratic; these prune.
+// Scatter and TopK, by sorting. Short ones compare everything with everything, which takes fewer launches.
 
-#include <cmath>
-
+#include "backends/gpu/float_bits.hpp"
 #include "backends/gpu/lower.hpp"
+#include "backends/gpu/sorting.hpp"
 #include "graph/build/decompose.hpp"
 
 namespace netkiln::gpu {
 namespace {
 
-constexpr int64_t kBlock = 64;
-constexpr size_t kMostLevels = 2;
+constexpr int64_t kLongestUnsorted = 64;
 
-/// Finds the updates of a Scatter that hit one row. It skips blocks of updates, and blocks of blocks, whose rows all
-/// lie to one side: nearly all of them where neighbouring updates hit nearby rows, as in a slice or a MaxUnpool.
-class UpdateSearch {
- public:
-  UpdateSearch(Builder& b, Value rows) : levels_{rows} {
-    while (levels_.size() <= kMostLevels && levels_.back()->shape[0].highest() > kBlock) {
-      // Column 0 is the highest row, and column 1 the complement of the lowest.
-      const Value below = levels_.back();
-      const Expr entry = coordinate(0) * kBlock + counter(0);
-      const Expr row = below == rows ? load(rows, {entry}) : load(below, {entry, coordinate(1)});
-      const Expr bound = below == rows ? select(equal(coordinate(1), 0), row, ~row) : row;
-      levels_.push_back(
-          b.map({ceil_div(below->shape[0], kBlock), 2}, fold(Op::Max, 0, block_length(below, coordinate(0)), bound)));
-    }
-  }
-
-  /// Combines term(u) over the updates u that hit `row`.
-  Expr fold_hits(const Expr& row, Op combine, const std::function<Expr(const Expr& update)>& term) const {
-    const std::function<Expr(int, const Expr&, const Expr&)> scan = [&](int level, const Expr& start,
-                                                                        const Expr& length) {
-      const Expr entry = start + counter(level);
-      if (level == 0) {
-        const Expr value = term(entry);
-        const Expr nothing = constant(value->type, identity_of(combine, value->type));
-        return fold(combine, 0, length, select(equal(load(levels_[0], {entry}), row), value, nothing));
-      }
-      const Expr covers = (row <= load(levels_[level], {entry, 0})) & (~row <= load(levels_[level], {entry, 1}));
-      const Expr inner_length = select(covers, block_length(levels_[level - 1], entry), 0);
-      return fold(combine, level, length, scan(level - 1, entry * kBlock, inner_length));
-    };
-    return scan(static_cast<int>(levels_.size()) - 1, 0, levels_.back()->shape[0]);
-  }
-
- private:
-  static Expr block_length(Value entries, const Expr& block) { return min(entries->shape[0] - block * kBlock, kBlock); }
-
-  Values levels_;
-};
+/// An int32 that compares as TopK compares the element.
+Expr sorting_key(const Expr& x) {
+  if (is_float(x->type)) return select(is_nan(x), INT32_MAX, ordered(x));
+  if (word_of(x->type) != Word::Unsigned) return cast(x, DType::Int32);
+  return bit_cast(binary(Op::Xor, cast(x, DType::Uint32), int64_t{1} << 31), DType::Int32);
+}
 
 }  // namespace
 
 Value lower_scatter(Builder& b, const Node& node) {
   const Value data = node.operands[0];
-  const Value updates = node.operands[2];
-  const UpdateSearch search(b, node.operands[1]);
-  const auto update_at = [&](const Expr& update) { return load(updates, {update, coordinate(1)}); };
+  const Value rows = node.operands[1];
+  const Dim count = rows->shape[0];
+  if (count.highest() <= kLongestUnsorted) return decompose(b, node);
+
+  // The updates of row r lie from starts[r] up to starts[r + 1] among the sorted ones.
+  const Value sorted = sorted_rows(b, {1, count}, load(rows, {coordinate(1)}));
+  const Value starts =
+      b.map({data->shape[0] + 1},
+            count_leading(count, [&](const Expr& k) { return load(sorted, {0, k, 0}) < coordinate(0); }));
+  const Expr start = load(starts, {coordinate(0)});
+  const Expr end = load(starts, {coordinate(0) + 1});
+  const auto update = [&](const Expr& k) { return load(node.operands[2], {load(sorted, {0, k, 1}), coordinate(1)}); };
   if (const auto combine = node.as<Scatter>()->combine) {
-    return b.map(data->shape, binary(*combine, element_of(data), search.fold_hits(coordinate(0), *combine, update_at)));
+    const Expr all = fold(*combine, 0, end - start, update(start + counter(0)));
+    return b.map(data->shape, select(start < end, binary(*combine, element_of(data), all), element_of(data)));
   }
-  const Value last = b.map({data->shape[0], 1}, search.fold_hits(coordinate(0), Op::Max, std::identity{}));
-  const Expr update = load(last, {coordinate(0), 0});
-  return b.map(data->shape, select(update < 0, element_of(data), update_at(max(update, 0))));
+  return b.map(data->shape, select(start < end, update(clamp_index(end - 1, count)), element_of(data)));
 }
 
 Value lower_top_k(Builder& b, const Node& node) {
-  const TopK& top_k = *node.as<TopK>();
   const Value x = node.operands[0];
-  const Dim rows = x->shape[0];
-  const Dim length = x->shape[1];
-  const Dim k = node.output()->shape[1];
-  const Dim piece = max(k * 4, length.is_constant() ? kBlock : 8 * kBlock);
-  if (!k.is_constant() || is_at_most(length, piece * 2) == 1) return decompose(b, node);
-
-  // The best of each piece are candidates. What fills up the last piece comes last among equals, so it never wins.
-  const Scalar highest = is_float(x->type) ? Scalar{.real = NAN} : highest_of(x->type);
-  const Expr filler = constant(x->type, top_k.largest ? lowest_of(x->type) : highest);
-  const auto element = [&](const Expr& position) {
-    return select(position < length, load(x, {coordinate(0), clamp_index(position, length)}), filler);
-  };
-  const auto best_of = [&](Value lists) {
-    const Value best = b.top_k(lists, k, top_k);
-    // A static length shrinks until this ends by itself.
-    return length.is_constant() ? best : decompose(b, *best->producer);
-  };
-  const Dim pieces = ceil_div(length, piece);
-  const Value lists = b.map({rows, pieces, piece}, element(coordinate(1) * piece + coordinate(2)));
-  const Value local = b.reshape(best_of(b.reshape(lists, {rows * pieces, piece})), {rows, pieces * k});
-  const Value candidates = b.map(local->shape, coordinate(1) / k * piece + element_of(local));
-  const Value best = best_of(b.map(local->shape, element(element_of(candidates))));
-  return b.map(best->shape, load(candidates, {coordinate(0), element_of(best)}));
+  if (x->shape[1].highest() <= kLongestUnsorted) return decompose(b, node);
+  const Expr key = sorting_key(element_of(x));
+  const Value sorted = sorted_rows(b, x->shape, node.as<TopK>()->largest ? ~key : key);
+  return b.map(node.output()->shape, load(sorted, {coordinate(0), coordinate(1), 1}));
 }
 
 }  // namespace netkiln::gpu

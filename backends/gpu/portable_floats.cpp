@@ -15,15 +15,9 @@ using std::numbers::ln2;
 using std::numbers::pi;
 constexpr double kInfinity = HUGE_VAL;
 constexpr double kNan = NAN;
-constexpr int64_t kSignBit = 0x80000000;
-constexpr int64_t kInfinityBits = 0x7f800000;
 /// Below this, formulas with a difference near 0 give way to Taylor series.
 constexpr double kSmall = 0.125;
 
-Expr bits_of(const Expr& x) { return bit_cast(typed(x, DType::Float32), DType::Uint32); }
-Expr from_bits(const Expr& bits) { return bit_cast(bits, DType::Float32); }
-Expr magnitude_bits(const Expr& x) { return bits_of(x) & (kSignBit - 1); }
-Expr is_finite(const Expr& x) { return magnitude_bits(x) < kInfinityBits; }
 Expr absolute(const Expr& x) { return unary(Op::Abs, x); }
 Expr with_sign_of(const Expr& x, const Expr& magnitude) {
   return from_bits(magnitude_bits(magnitude) | (bits_of(x) & kSignBit));
@@ -178,7 +172,20 @@ Expr round_to_half(const Expr& x) {
 
 }  // namespace
 
-Expr is_nan(const Expr& x) { return magnitude_bits(x) > kInfinityBits; }
+Expr portable_extreme(const Expr& extreme) {
+  const bool is_max = extreme->combine == Op::Max;
+  // A NaN gets the key that wins.
+  const auto key = [&](const Expr& x) {
+    const Expr bits = bits_of(x);
+    return select(is_nan(x), is_max ? int64_t{UINT32_MAX} : 0, select(bits < kSignBit, bits | kSignBit, ~bits));
+  };
+  const Expr& body = extreme->operands[1];
+  const bool has_filler = body->op == Op::Select && body->operands[2]->op == Op::Constant;
+  const Expr term = has_filler ? select(body->operands[0], key(body->operands[1]), key(body->operands[2])) : key(body);
+  const Expr best = binary(extreme->combine, fold(extreme->combine, extreme->id, extreme->operands[0], term),
+                           key(is_max ? -kInfinity : kInfinity));
+  return from_bits(select(best < kSignBit, ~best, best & (kSignBit - 1)));
+}
 
 Expr portable_float_operation(const Expr& operation) {
   const Expr& x = operation->operands.front();

@@ -60,15 +60,6 @@ Expr truncated(const Expr& x, DType type) {
   return cast(is_unsigned ? saturated : bit_cast(saturated, DType::Int32), type);
 }
 
-Expr from_half(const Expr& half) {
-  const Expr bits = as_unsigned(half);
-  const Expr magnitude = bits & 0x7fff;
-  const Expr subnormal = bit_cast(cast(magnitude, DType::Float32) * 0x1p-24, DType::Uint32);
-  const Expr exponent_bias = typed(select(magnitude < 0x7c00, 112 << 23, as_unsigned(224 << 23)), DType::Uint32);
-  const Expr widened = select(magnitude < 0x400, subnormal, magnitude * (1 << 13) + exponent_bias);
-  return bit_cast(widened | (bits & 0x8000) * (1 << 16), DType::Float32);
-}
-
 /// GPUs may give 1.9999999 for 6 / 3, which floor() would turn into a wrong pixel. This mends the quotients of whole
 /// divisors that are multiples of a half, and leaves a correctly rounded one as it is.
 Expr mended_quotient(const Expr& quotient) {
@@ -88,10 +79,14 @@ bool rounds_to_whole(const Expr& x) {
 
 Expr portable_operation(const Expr& operation) {
   const Op op = operation->op;
-  if (!traits_of(op).is_computed() || op == Op::BitCast || op == Op::Select || is_comparison(op)) return operation;
+  if (op == Op::Fold && is_float(operation->type) && (operation->combine == Op::Min || operation->combine == Op::Max)) {
+    return portable_extreme(operation);
+  }
+  if (!traits_of(op).is_computed() || op == Op::BitCast || op == Op::FromHalfBits || op == Op::Select ||
+      is_comparison(op))
+    return operation;
   const Expr& a = operation->operands.front();
   const Expr& b = operation->operands.back();
-  if (op == Op::FromHalfBits) return from_half(a);
   if (op == Op::Cast) return is_float(a->type) ? truncated(a, operation->type) : operation;
   if (is_float(a->type)) return portable_float_operation(operation);
   switch (op) {

@@ -33,15 +33,13 @@ Values with_scratch(Builder& b, const Node& node) {
   return sublist(b.add(node.primitive, node.operands, {}, results), 0, 2);
 }
 
-Recurrence recurrence_of(const Node& node, const Target& target) {
+Work recurrence_of(const Node& node, const Target& target) {
   const Recurrent& recurrent = *node.as<Recurrent>();
   const Values& in = node.operands;
   const Values& out = node.outputs;
   const Dim gates = in[kWeights]->shape[1];
   const Dim batch = out[kStates]->shape[1];
-  Recurrence loop{.start = map_launch(target, out[kStates], element_of(in[kInitial])),
-                  .times = in[kInput]->shape[0],
-                  .time = Dim::unknown(0, limits::kSize)};
+  Repetition loop{.times = in[kInput]->shape[0], .time = Dim::unknown(0, limits::kSize)};
   const Dim time = recurrent.reverse ? loop.times - 1 - loop.time : loop.time;
   const Expr plane = coordinate(0);
   const Expr item = coordinate(1);
@@ -72,7 +70,7 @@ Recurrence recurrence_of(const Node& node, const Target& target) {
   add(kStates, next);
   const Index at = coordinates(out[kSequence]->shape);
   loop.body.push_back(map_launch(target, out[kSequence], load(out[kStates], {0, at[1], at[2]}), time * batch, batch));
-  return loop;
+  return {{map_launch(target, out[kStates], element_of(in[kInitial]))}, loop};
 }
 
 }  // namespace netkiln::gpu

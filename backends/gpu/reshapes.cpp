@@ -13,16 +13,24 @@ bool moves_nothing(Value x, const Shape& shape, const Target& target) {
 }
 
 const Node* copied_by_reshape(Value x) {
-  const Node* call = produced_by<Call>(x);
-  return call != nullptr && call->as<Call>()->kernel == "reshape" ? call : nullptr;
+  return x->producer != nullptr && is_call(*x->producer, "reshape") ? x->producer : nullptr;
+}
+
+Value copied(Builder& b, Value x, const Shape& shape) {
+  return b.add(Call{.kernel = "reshape", .operations = x->size()}, {x}, {}, {{x->type, shape}})[0];
 }
 
 Values resolve(Rewriter& b, const Node& node, const Target& target) {
   if (node.as<Reshape>() != nullptr) {
     const Value x = node.operands[0];
-    const Value result = node.output();
-    if (moves_nothing(x, result->shape, target)) return {};
-    return b.add(Call{.kernel = "reshape", .operations = x->size()}, {x}, {}, {{result->type, result->shape}});
+    const Shape& shape = node.output()->shape;
+    return moves_nothing(x, shape, target) ? Values{} : Values{copied(b, x, shape)};
+  }
+  if (!subgraphs_of(node).empty()) {
+    // A subgraph's shaders take its inputs to have no layers.
+    Node flattened = node;
+    for (Value& x : flattened.operands) x = is_layered(x, target) ? copied(b, x, x->shape) : x;
+    return b.copy(flattened);
   }
   if (!node.formula) return {};
   const Expr formula = rewrite(node.formula, [&](const Expr& part) {

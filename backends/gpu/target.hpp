@@ -10,6 +10,14 @@ namespace netkiln::gpu {
 
 using Templates = std::map<std::string_view, std::string_view>;
 
+/// One draw or dispatch. Target describes how its parts reach the template.
+struct Launch {
+  Call call;
+  Values operands;
+  Expr formula;  ///< A Map's body, or an epilogue.
+  Values outputs;
+};
+
 /// What tells WebGL from WebGPU.
 ///
 /// A Call's kernel is the name of a template. Its operands are the template's tensors `a`, `b`, `c` and `d`, its
@@ -24,15 +32,21 @@ struct Target {
   bool has_layers;
   /// Whether a texture or buffer can hold only floats, or only integers.
   bool has_typed_memory;
+  /// Whether tile() has a kernel for one row times a matrix.
+  bool has_row_product;
   /// The `count` for a Map that computes so many quads.
   Dim (*map_count)(const Dim& quads);
-  /// Adds to a `product` or `depthwise` its `count`, and any constants that shape its tiles.
-  void (*tile)(Call& call);
-  /// Replaces a node by a kernel that only this target has, or returns nothing. May be null.
+  /// Adds to a `product` or `depthwise` its `count`, and any constants that shape its tiles. Where the best kernel
+  /// depends on the sizes of a run, it gives several launches, of which all but one have a `count` of 0.
+  std::vector<Launch> (*tile)(Launch launch);
+  /// Replaces an Attention by a kernel, or returns nothing. May be null.
+  Values (*own_attention)(Rewriter& b, const Node& node);
+  /// Replaces any other node by a kernel that only this target has, or returns nothing. May be null.
   Values (*own_kernel)(Rewriter& b, const Node& node);
 };
 
 const Dim& size_named(const Call& call, std::string_view name);
+bool is_call(const Node& node, std::string_view kernel);
 
 /// Each reason why compile() would refuse an optimised graph.
 std::vector<std::string> lacks(const Graph& graph);

@@ -14,9 +14,8 @@ std::string_view template_named(const Target& target, std::string_view name) {
 }
 
 bool is_layered(Value tensor, const Target& target) {
-  const Node* node = produced_by<Call>(underlying(tensor));
-  if (!target.has_layers || node == nullptr) return false;
-  return node->as<Call>()->kernel == "product" || node->as<Call>()->kernel == "depthwise";
+  const Node* node = underlying(tensor)->producer;
+  return target.has_layers && node != nullptr && (is_call(*node, "product") || is_call(*node, "depthwise"));
 }
 
 std::string UniformInjector::size(const std::string& name, const Dim& value) {
@@ -72,7 +71,9 @@ std::string UniformInjector::declarations() const {
   }
   std::ranges::for_each(word_names_, add_member);
 
-  std::string text = fill_template(template_named(target_, "common"), {{"members", members}}) + constants_;
+  const std::string halves(uses_halves_ ? template_named(target_, "halves") : "");
+  std::string text =
+      fill_template(template_named(target_, "common"), {{"members", members}, {"halves", halves}}) + constants_;
   size_t binding = 0;
   const auto declare = [&](std::string_view kind, const std::string& name, Value tensor) {
     Tags tags{{"name", name}, {"quad", std::string(language.type(stored_word_of(tensor->type), true))}};

@@ -28,6 +28,9 @@ class UniformInjector {
   /// Declares a tensor that the shader writes.
   void write(const std::string& name, Value tensor);
 
+  /// Gives the shader the function `from_half`.
+  void use_halves() { uses_halves_ = true; }
+
   /// The template `common`, and the declarations of everything above.
   std::string declarations() const;
 
@@ -43,6 +46,7 @@ class UniformInjector {
   std::vector<std::string> word_names_, read_names_, write_names_;
   std::unordered_map<Dim, std::string> unnamed_;
   std::string constants_;
+  bool uses_halves_ = false;
 };
 
 /// The text of a target's template.

@@ -77,15 +77,61 @@ Expr any_overflow(const Expr& formula) {
   return flags.at(formula);
 }
 
+/// A sum of products in three forms that 32 bits can hold.
+struct Dividend {
+  Expr low;       ///< Its lowest 32 bits.
+  Expr estimate;  ///< Its value as a float.
+  Expr bound;     ///< The same of the magnitudes, to which that float's error is proportional.
+};
+
+Dividend dividend_of(const Expr& x, int depth = 3) {
+  if (depth == 0 || (x->op != Op::Add && x->op != Op::Sub && x->op != Op::Mul)) {
+    return {bit_cast(cast(x, DType::Int32), DType::Uint32), real(x), unary(Op::Abs, real(x))};
+  }
+  const Dividend a = dividend_of(x->operands[0], depth - 1);
+  const Dividend b = dividend_of(x->operands[1], depth - 1);
+  return {binary(x->op, a.low, b.low), binary(x->op, a.estimate, b.estimate),
+          binary(x->op == Op::Mul ? Op::Mul : Op::Add, a.bound, b.bound)};
+}
+
+/// In `position * from / to`, as in a long Resize, the product may pass 32 bits though the result doesn't. Floats give
+/// the quotient nearly, and the lowest bits of what is then left over mend it.
+Expr long_division(const Expr& x) {
+  if ((x->op != Op::Div && x->op != Op::Rem) || x->type != DType::Int64) return x;
+  const Dividend dividend = dividend_of(x->operands[0]);
+  const Expr& top = x->operands[0];
+  const auto is_product = [](const Expr& part) { return part->op == Op::Mul; };
+  if (dividend.estimate == real(top) || (!is_product(top) && std::ranges::none_of(top->operands, is_product))) return x;
+
+  const Expr divisor = cast(x->operands[1], DType::Int32);
+  const Expr nearly = unary(Op::Round, dividend.estimate / real(divisor) * (1 - 0x1p-22));
+  // Where floats are too coarse, this conversion overflows, and that rejects the run.
+  const Expr guess = cast(select(equal(divisor, 0), 0, select(dividend.bound < 0x1p48, nearly, 0x1p40)), DType::Int64);
+  const Expr left = bit_cast(dividend.low - dividend_of(guess).low * dividend_of(x->operands[1], 0).low, DType::Int32);
+  const Expr quotient = guess + cast(left / divisor, DType::Int64);
+  const Expr rest = left % divisor;
+  // The remainder has to have the dividend's sign.
+  const Expr is_too_far =
+      ~equal(quotient, 0) & ~equal(rest, 0) & binary(Op::Xor, rest < 0, binary(Op::Xor, quotient < 0, divisor < 0));
+  const Expr step = select(is_too_far, select(quotient < 0, -1, 1), 0);
+  return x->op == Op::Div ? quotient - cast(step, DType::Int64) : cast(rest + step * divisor, DType::Int64);
+}
+
+/// Whether an operation on 64-bit integers has to be watched.
+bool may_overflow(const Expr& x) {
+  return (x->op == Op::Size && x->type == DType::Int64) || !is_number(overflows(x), 0);
+}
+
 Values add_checks(Rewriter& b, const Node& node) {
   if (node.as<Map>() == nullptr || !uses_wide_integers(node.formula)) return {};
+  const Expr formula = rewrite(node.formula, long_division);
   for (const Expr& x : nodes_of(node.formula)) {
     if (x->op != Op::Size || x->type != DType::Int64) continue;
     b.guard(min(is_at_most(INT32_MIN, x->size), is_at_most(x->size, INT32_MAX)), kOverflow);
   }
-  const Expr flag = any_overflow(node.formula);
+  const Expr flag = any_overflow(formula);
   if (!is_number(flag, 0)) b.check(b.map(node.output()->shape, flag), kOverflow);
-  return {};
+  return {b.map(node.output()->shape, formula)};
 }
 
 }  // namespace
@@ -93,6 +139,8 @@ Values add_checks(Rewriter& b, const Node& node) {
 bool uses_wide_integers(const Expr& formula) {
   return std::ranges::any_of(nodes_of(formula), [](const Expr& x) { return is_wide_integer(x->type); });
 }
+
+bool needs_checks(const Expr& formula) { return std::ranges::any_of(nodes_of(formula), may_overflow); }
 
 bool fits_32_bits(const Tensor& tensor) {
   for (int64_t k = 0; is_wide_integer(tensor.type()) && k < tensor.size(); ++k) {

@@ -9,6 +9,8 @@ namespace netkiln::gpu {
 
 bool uses_wide_integers(const Expr& formula);
 
+/// Whether it has 64-bit arithmetic that could leave 32 bits, and so belongs in a Map.
+bool needs_checks(const Expr& formula);
 /// Whether 32 bits hold every element.
 bool fits_32_bits(const Tensor& tensor);
 

@@ -20,7 +20,7 @@ struct Loops {
   Shape extents;
   /// Whether some load jumps from lane to lane, as in a transpose.
   bool strided = false;
-  /// Whether all loads would be contiguous if the last two axes changed places.
+  /// Whether to run with the last two axes exchanged, which makes all loads contiguous.
   bool turned = false;
 };
 
@@ -52,7 +52,10 @@ Loops merged_loops(const Node& map, bool keep_rows) {
   loops.strided =
       !axes.empty() && std::ranges::any_of(steps, [&](const Shape& step) { return step[axes.back()].highest() > 4; });
   const Axes merged = spanning_axes(loops.extents);
-  if (loops.strided && merged.size() > 1 && !depends_on(irregular, kLoadBit | kFoldBit)) {
+  // The turning kernel holds its formula four times, so it is for short ones.
+  constexpr size_t kMostNodes = 24;
+  const bool suits_turning = bytes_of(loops.body->type) == 4 && nodes_of(loops.body).size() <= kMostNodes;
+  if (suits_turning && loops.strided && merged.size() > 1 && !depends_on(irregular, kLoadBit | kFoldBit)) {
     const size_t row_axis = merged[merged.size() - 2];
     loops.turned =
         std::ranges::all_of(steps, [&](const Shape& step) { return step[row_axis] == 0 || step[row_axis] == 1; });
@@ -78,12 +81,6 @@ Exprs folds_of_rows(const Expr& body, size_t column_axis) {
     return !depends_on(part, column) || depends_on(part->operands[0], column) || shared_cost(part) < kLeastSharedCost;
   });
   return folds;
-}
-
-/// The kernel holds its formula four times, so it is for short ones.
-bool is_worth_turning(const Loops& loops) {
-  constexpr size_t kMostNodes = 24;
-  return loops.turned && bytes_of(loops.body->type) == 4 && nodes_of(loops.body).size() <= kMostNodes;
 }
 
 }  // namespace
@@ -117,12 +114,12 @@ Launch KernelWriter::write_map(const Node& node, const std::optional<Dim>& pitch
   };
   auto column_axis = take_axis();
   auto row_axis = take_axis();
-  const bool turned = is_worth_turning(loops);
+  const bool turned = loops.turned;
   if (turned) std::swap(column_axis, row_axis);
   const Dim columns = column_axis ? loops.extents[*column_axis] : 1;
   const Dim rows = row_axis ? loops.extents[*row_axis] : 1;
-  // Narrow blocks let a transpose use the cache lines that it fetches again for the next rows.
   const Exprs folds = column_axis && columns.highest() > 4 ? folds_of_rows(loops.body, *column_axis) : Exprs{};
+  // Narrow blocks let a transpose use the cache lines that it fetches again for the next rows.
   const int64_t block_columns = loops.strided && row_axis ? 64 : folds.empty() ? 4096 : 256;
   const int64_t block_rows = 4 * std::max<int64_t>(1024 / std::clamp<int64_t>(columns.highest(), 1, block_columns), 1);
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "backends/common/weight_uses.hpp"
 #include "backends/wasm/calls.hpp"
-#include "backends/wasm/weight_uses.hpp"
 
 namespace netkiln::wasm {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "backends/wasm/panels.hpp"
-#include "backends/wasm/weight_uses.hpp"
+#include "backends/common/panels.hpp"
+#include "backends/common/weight_uses.hpp"
 #include "backends/wasm/windows.hpp"
 #include "graph/build/decompose.hpp"
 #include "graph/build/indexing.hpp"

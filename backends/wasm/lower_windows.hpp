@@ -1,8 +1,8 @@
 #pragma once
 
+#include "backends/common/weight_uses.hpp"
 #include "backends/wasm/calls.hpp"
 #include "backends/wasm/wasm.hpp"
-#include "backends/wasm/weight_uses.hpp"
 
 namespace netkiln::wasm {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "backends/common/shape_program.hpp"
+#include "backends/common/stage_planner.hpp"
 #include "backends/common/storage.hpp"
 #include "backends/wasm/state_layout.hpp"
 #include "backends/wasm/weights.hpp"
@@ -25,7 +25,7 @@ Dim slices_of(const Launch& launch, const Node& node) {
   return min(floor_div(launch.operations + node.output()->size() * kOperationsPerStore, kOperationsPerSlice), 256);
 }
 
-class Planner {
+class Planner : StagePlanner {
  public:
   Planner(const Graph& graph, KernelWriter& kernels, const BackendOptions& options)
       : graph_(graph),
@@ -38,20 +38,17 @@ class Planner {
     // Kernels come first: the tables of their arguments decide where everything else starts.
     for (const Node* node : weights_.prepare) write_kernels(*node, {});
     write_kernels(graph_, graph_.inputs.size());
-    const int64_t weights_start = round_up(table_bytes_, 64).value();
-    for (const auto& [value, offset] : weights_.offsets) addresses_[value] = weights_start + offset;
-
-    open_stage(Json::array());
-    for (const Node* node : weights_.prepare) add_steps(*node);
-    const Json prepare = close_stage(weights_start + weights_.bytes_at_load, {}, {{"kind", "return"}});
-    const int64_t states_start = weights_start + weights_.kept_bytes;
-    for (const auto& [value, offset] : states_.offsets) addresses_[value] = states_start + offset;
-    const Json stages = plan_stages(graph_, states_start + states_.bytes);
+    weights_start_ = round_up(table_bytes_, 64).value();
+    for (const auto& [value, offset] : weights_.offsets) addresses_[value] = weights_start_ + offset;
+    for (const auto& [value, offset] : states_.offsets)
+      addresses_[value] = weights_start_ + weights_.kept_bytes + offset;
+    const Json prepare = plan_load(weights_.prepare);
+    const Json stages = plan_model(graph_);
     require(static_bytes_ < INT32_MAX - (64 << 20),
             "the model needs {} MB, more than the 2 GiB that WebAssembly addresses here", static_bytes_ / 1000000);
 
-    artifact_.plan = {{"registers", shapes_.register_count()},
-                      {"weightsAt", weights_start + weights_.file_offset},
+    artifact_.plan = {{"registers", shapes().register_count()},
+                      {"weightsAt", weights_start_ + weights_.file_offset},
                       {"heapBytes", static_bytes_},
                       {"grows", grows_},
                       {"prepare", prepare},
@@ -67,7 +64,7 @@ class Planner {
   struct Block {
     Storage storage;
     MemoryPlan memory;
-    size_t received;  ///< How many of the inputs are copied in. The others are outer tensors, read where they lie.
+    Dim base;  ///< Where its memory starts.
   };
 
   void write_kernels(const Node& node, const Storage& storage) {
@@ -93,6 +90,7 @@ class Planner {
     for (const Launch& launch : launches) table_bytes_ += 4 * (kHeaderWords + std::ssize(launch.arguments));
   }
 
+  /// The first `received` inputs are copied in. The others are outer tensors.
   void write_kernels(const Graph& graph, size_t received) {
     const std::vector<Port> outer = sublist(graph.inputs, received);
     const auto is_planned = [&](Value value) {
@@ -109,42 +107,36 @@ class Planner {
         write_kernels(*subgraph, loop != nullptr ? 1 + loop->carried : 0);
     }
     MemoryPlan memory = plan_memory(storage.buffers);
-    blocks_[&graph] = {std::move(storage), std::move(memory), received};
+    blocks_[&graph] = {std::move(storage), std::move(memory)};
   }
 
   const Dim& address_of(Value value) const { return addresses_.at(underlying(value)); }
 
-  Json placed(Json port, Value value) {
-    port["at"] = shapes_.size(address_of(value));
-    return port;
+  Dim heap_end(const Span& span) const {
+    if (span.graph == nullptr) return weights_start_ + weights_.bytes_at_load;
+    const Block& block = blocks_.at(span.graph);
+    return block.base + block.memory.end(span.epoch);
   }
 
-  Json receive(const Values& values) {
-    Json ports = Json::array();
-    for (const Value value : values) ports.push_back(shapes_.receive(value));
-    return ports;
+  void enter(const Graph& graph, const Values& captured, const Span& around) override {
+    Block& block = blocks_.at(&graph);
+    block.base = around.graph != nullptr ? heap_end(around) : weights_start_ + weights_.kept_bytes + states_.bytes;
+    for (const auto& [value, location] : block.storage.locations) {
+      addresses_[value] = block.base + block.memory.offsets[location.buffer] + location.offset;
+    }
+    const size_t first = graph.inputs.size() - captured.size();
+    for (size_t k = 0; k < captured.size(); ++k)
+      addresses_[graph.inputs[first + k].value] = Dim(address_of(captured[k]));
   }
 
-  void open_stage(Json received) {
-    stage_ = {{"receive", std::move(received)}, {"table", table_end_}, {"steps", Json::array()}};
-  }
+  void locate(Json& port, Value value) override { port["at"] = shapes().size(address_of(value)); }
 
-  /// Guards come first, and places only after all sizes are bound.
-  void open_stage(Json received, const Values& values, std::vector<Guard>& guards) {
-    shapes_.add_guards(guards);
-    for (size_t k = 0; k < values.size(); ++k) received[k] = placed(received[k], values[k]);
-    open_stage(std::move(received));
-  }
-
-  Json close_stage(const Dim& heap_end, const Values& sent, Json next) {
-    stage_["memory"] = shapes_.size(max(heap_end, std::exchange(reach_, 0)) + kOverreach);
-    stage_["send"] = Json::array();
-    for (const Value value : sent) stage_["send"].push_back(placed(shapes_.send(value), value));
-    stage_["next"] = std::move(next);
-    stage_.update(shapes_.finish_stage());
-    grows_ = grows_ || !heap_end.is_constant();
-    if (heap_end.is_constant()) static_bytes_ = std::max(static_bytes_, heap_end.value() + kOverreach);
-    return std::exchange(stage_, {});
+  Json finish_stage(const Span& span) override {
+    const Dim end = heap_end(span);
+    grows_ = grows_ || !end.is_constant();
+    if (end.is_constant()) static_bytes_ = std::max(static_bytes_, end.value() + kOverreach);
+    stage_["memory"] = shapes().size(max(end, std::exchange(reach_, 0)) + kOverreach);
+    return std::exchange(stage_, {{"table", table_end_}, {"steps", Json::array()}});
   }
 
   /// An empty tensor takes no memory, but a load from it must not leave the heap.
@@ -157,14 +149,14 @@ class Planner {
     }
   }
 
-  void add_steps(const Node& node) {
+  void add_steps(const Node& node) override {
     cover_empty_sources(node.formula);
     for (const Expr& formula : formulas_in(node.primitive)) cover_empty_sources(formula);
     for (const Launch& launch : launches_.at(&node)) {
-      Json step = Json::array({launch.kernel, shapes_.size(launch.tiles), shapes_.size(slices_of(launch, node))});
+      Json step = Json::array({launch.kernel, shapes().size(launch.tiles), shapes().size(slices_of(launch, node))});
       for (const auto& argument : launch.arguments) {
         const auto* value = std::get_if<Value>(&argument);
-        step.push_back(shapes_.size(value != nullptr ? address_of(*value) : std::get<Dim>(argument)));
+        step.push_back(shapes().size(value != nullptr ? address_of(*value) : std::get<Dim>(argument)));
       }
       table_end_ += 4 * (1 + std::ssize(step));
       stage_["steps"].push_back(std::move(step));
@@ -198,72 +190,6 @@ class Planner {
     artifact_.steps.push_back(std::move(step));
   }
 
-  /// A subgraph's stages. Its inputs from `first_outer` on are these outer tensors.
-  Json plan_nested(const Graph& graph, const Values& outer, const Dim& base) {
-    const size_t first_outer = blocks_.at(&graph).received;
-    for (size_t k = 0; k < outer.size(); ++k)
-      addresses_[graph.inputs[first_outer + k].value] = Dim(address_of(outer[k]));
-    const ShapeProgram::Known known = shapes_.known();
-    Json stages = plan_stages(graph, base);
-    shapes_.forget_all_but(known);
-    return stages;
-  }
-
-  /// Ends the open stage at a node that needs the runtime's help.
-  Json close_stage_at(const Node& node, const Dim& heap_end) {
-    if (const auto* check = node.as<Check>())
-      return close_stage(heap_end, node.operands, {{"kind", "check"}, {"message", check->message}});
-    if (const auto* read = node.as<ReadSizes>()) {
-      Json stage = close_stage(heap_end, node.operands, {{"kind", "read"}, {"into", Json::array()}});
-      for (const Dim& symbol : read->symbols) stage["next"]["into"].push_back(shapes_.bind(symbol));
-      return stage;
-    }
-    if (const auto* branch = node.as<If>()) {
-      Json stage = close_stage(heap_end, {}, {{"kind", "if"}, {"condition", shapes_.size(branch->condition)}});
-      const size_t middle = branch->then->inputs.size();
-      stage["next"]["whenTrue"] = plan_nested(*branch->then, sublist(node.operands, 0, middle), heap_end);
-      stage["next"]["whenFalse"] = plan_nested(*branch->otherwise, sublist(node.operands, middle), heap_end);
-      return stage;
-    }
-    const Loop& loop = *node.as<Loop>();
-    Json stage = close_stage(heap_end, sublist(node.operands, 0, loop.carried),
-                             {{"kind", "loop"}, {"trips", shapes_.size(loop.trips)}});
-    stage["next"]["body"] = plan_nested(*loop.body, sublist(node.operands, loop.carried), heap_end);
-    return stage;
-  }
-
-  Json plan_stages(const Graph& graph, const Dim& base) {
-    const Block& block = blocks_.at(&graph);
-    for (const auto& [value, location] : block.storage.locations) {
-      addresses_[value] = base + block.memory.offsets[location.buffer] + location.offset;
-    }
-    const auto values_of = [](const std::vector<Port>& ports) {
-      Values values;
-      std::ranges::transform(ports, std::back_inserter(values), &Port::value);
-      return values;
-    };
-    const bool is_model = &graph == &graph_;
-    const Values received = values_of(sublist(graph.inputs, 0, block.received));
-    std::vector<Guard> guards = graph.guards;
-    open_stage(is_model ? shapes_.receive_feeds(graph) : receive(received), received, guards);
-
-    Json stages = Json::array();
-    size_t epoch = 0;
-    for (const auto& node : graph.nodes) {
-      if (runs_at_load(*node)) continue;
-      add_steps(*node);
-      const bool needs_runtime = starts_epoch(*node) || node->as<Check>() != nullptr;
-      if (needs_runtime && !(is_model && reads_feed(*node))) {
-        stages.push_back(close_stage_at(*node, base + block.memory.end(epoch)));
-        open_stage(receive(node->outputs), node->outputs, guards);
-      }
-      if (starts_epoch(*node)) ++epoch;
-    }
-    invariant(guards.empty(), "a guard's symbols are never bound");
-    stages.push_back(close_stage(base + block.memory.end(epoch), values_of(graph.outputs), {{"kind", "return"}}));
-    return stages;
-  }
-
   const Graph& graph_;
   KernelWriter& kernels_;
   bool profile_;
@@ -273,9 +199,9 @@ class Planner {
   std::unordered_map<const Node*, std::vector<Launch>> launches_;
   std::unordered_map<Value, Dim> addresses_;
   std::unordered_map<Value, size_t> described_;
-  ShapeProgram shapes_;
-  Json stage_;
+  Json stage_{{"table", 0}, {"steps", Json::array()}};
   Dim reach_;  ///< How far the open stage may read.
+  int64_t weights_start_ = 0;
   int64_t table_bytes_ = 0;
   int64_t table_end_ = 0;
   int64_t static_bytes_ = 0;

@@ -28,12 +28,14 @@ constexpr gpu::Language kGlsl{
 };
 
 /// A fragment computes one quad of four rows, and writes them to four layers.
-void tile(Call& call) {
+std::vector<gpu::Launch> tile(gpu::Launch launch) {
+  Call& call = launch.call;
   if (call.kernel == "product") {
     call.constants.insert(call.constants.end(), {{"BATCHED", gpu::size_named(call, "batches") == 1 ? 0 : 1},
                                                  {"RAGGED", gpu::fills_quads(gpu::size_named(call, "depth")) ? 0 : 1}});
   }
   call.sizes.emplace_back("count", ceil_div(gpu::size_named(call, "rows"), 4) * gpu::size_named(call, "pitch"));
+  return {launch};
 }
 
 }  // namespace
@@ -45,8 +47,10 @@ const gpu::Target& target() {
                                  .templates = webgl_templates(),
                                  .has_layers = true,
                                  .has_typed_memory = true,
+                                 .has_row_product = false,
                                  .map_count = [](const Dim& quads) { return quads; },
                                  .tile = tile,
+                                 .own_attention = nullptr,
                                  .own_kernel = nullptr};
   return webgl;
 }

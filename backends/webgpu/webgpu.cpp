@@ -6,6 +6,7 @@
 #include "backends/common/operation_count.hpp"
 #include "backends/common/shape_program.hpp"
 #include "backends/gpu/layout.hpp"
+#include "backends/webgpu/kernels.hpp"
 
 namespace netkiln {
 
@@ -13,8 +14,6 @@ const gpu::Templates& webgpu_templates();
 
 namespace webgpu {
 namespace {
-
-using gpu::size_named;
 
 constexpr gpu::Language kWgsl{
     .scalars = {"f32", "i32", "u32"},
@@ -34,39 +33,8 @@ constexpr gpu::Language kWgsl{
     .round_to_even = "round",
 };
 
-/// The workgroup size of every template but `recurrent`.
-constexpr int64_t kThreads = 64;
 /// WebGPU's default limit on a workgroup's memory.
 constexpr int64_t kSharedQuads = 16384 / gpu::kQuadBytes;
-
-/// A workgroup of 8 x 8 threads computes 32 rows of 8 quads, or twice as many of either. Larger tiles fetch less,
-/// but must leave enough workgroups to fill a GPU and must not be mostly padding. Each shape is also one more pipeline
-/// to compile, which a product that a GPU does in microseconds never pays back.
-void tile_product(Call& call) {
-  constexpr int64_t kEnoughWorkgroups = 48;
-  constexpr int64_t kEnoughOperations = 1 << 27;
-  const bool is_large = typical(call.operations) >= kEnoughOperations;
-  const Dim rows = size_named(call, "batch_rows");
-  const Dim pitch = size_named(call, "group_pitch");
-  const Dim parts = size_named(call, "batches") * size_named(call, "groups");
-  const auto count = [&](int64_t tall, int64_t wide) {
-    return ceil_div(rows, 32 * tall) * ceil_div(pitch, 8 * wide) * parts;
-  };
-  const auto pays = [&](int64_t tall, int64_t wide) {
-    const int64_t workgroups = typical(count(tall, wide));
-    return is_large && workgroups >= kEnoughWorkgroups && workgroups * tall * wide * 8 <= typical(count(1, 1)) * 9;
-  };
-  const int64_t wide = pays(1, 2) ? 2 : 1;
-  const int64_t tall = pays(2, wide) ? 2 : 1;
-  call.constants.insert(call.constants.end(), {{"TALL", tall}, {"WIDE", wide}});
-  call.sizes.emplace_back("count", count(tall, wide));
-}
-
-void tile(Call& call) {
-  if (call.kernel == "product") return tile_product(call);
-  const Dim threads = ceil_div(size_named(call, "rows"), 4) * size_named(call, "pitch");
-  call.sizes.emplace_back("count", ceil_div(threads, kThreads));
-}
 
 /// A kernel in which a team of threads shares each row. A thread gets about eight quads.
 Values along_rows(Rewriter& b, const Node& node, Call call) {
@@ -141,8 +109,10 @@ const gpu::Target& target() {
                                   .templates = webgpu_templates(),
                                   .has_layers = false,
                                   .has_typed_memory = false,
+                                  .has_row_product = true,
                                   .map_count = [](const Dim& quads) { return ceil_div(quads, kThreads); },
                                   .tile = tile,
+                                  .own_attention = lower_attention,
                                   .own_kernel = own_kernel};
   return webgpu;
 }

@@ -29,7 +29,7 @@ Operator& OperatorTable::insert(const std::string& name, Operator entry) {
   return position->second;
 }
 
-void OperatorTable::add_function(const std::string& name, OnGpu on_gpu) { add(name, inline_body, on_gpu); }
+void OperatorTable::add_function(const std::string& name) { add(name, inline_body); }
 
 Items OperatorTable::as_items(const Context& c, const Values& values) {
   Items items;

@@ -6,16 +6,8 @@
 
 namespace netkiln::importer {
 
-/// What a GPU back end makes of an operator. WebAssembly runs all.
-enum class OnGpu : uint8_t {
-  Runs,
-  IfSizesKnown,  ///< Its inputs steer sizes or control flow, which a GPU can't compute in mid-run.
-  Never,
-};
-
 struct Operator {
   std::function<Items(Context&)> lower;
-  OnGpu on_gpu = OnGpu::Runs;
   std::optional<Schema> schema;  ///< For an operator that ONNX doesn't define.
   bool is_random = false;
 };
@@ -24,11 +16,11 @@ class OperatorTable {
  public:
   /// `lower` takes a Context, and returns a Value, Values, or Items if it decides the declared types itself.
   template <class Lower>
-  Operator& add(const std::string& name, Lower lower, OnGpu on_gpu = OnGpu::Runs) {
-    return insert(name, {[lower](Context& c) { return as_items(c, lower(c)); }, on_gpu});
+  Operator& add(const std::string& name, Lower lower) {
+    return insert(name, {[lower](Context& c) { return as_items(c, lower(c)); }});
   }
   /// An operator that is lowered by inlining the body that ONNX gives it.
-  void add_function(const std::string& name, OnGpu on_gpu = OnGpu::Runs);
+  void add_function(const std::string& name);
 
   const std::map<std::string, Operator>& all() const { return operators_; }
 

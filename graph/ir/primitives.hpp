@@ -203,6 +203,8 @@ struct Call {
   Sizes sizes;          ///< These may be known only at run time.
   Constants constants;  ///< A GPU kernel is specialised for these. On wasm, it is for every static size.
   Formulas formulas;
+  /// On a GPU, the shape of the tensor that a formula stands for, where that isn't the result's.
+  std::vector<std::pair<std::string, Shape>> shapes;
 
   Dim operations;             ///< See operation_count().
   Dim tiles = 1;              ///< On wasm, the pieces of work that threads can share.

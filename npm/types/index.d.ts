@@ -39,7 +39,7 @@ export interface ConvertOptions extends InspectOptions {
   /** In Node, also write the folder here, as `-o` does. By default nothing is written. */
   output?: string | URL;
   /** In order of preference. Default: `'wasm'`. */
-  backend?: BackendName | `${BackendName},${string}` | readonly BackendName[];
+  backend?: 'auto' | BackendName | `${BackendName},${string}` | readonly BackendName[];
   /** The wasm kernel set. Default: `'tuned'`. */
   kernels?: 'tuned' | 'eigen';
   /** Also builds the multi-threaded wasm module. */

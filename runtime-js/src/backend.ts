@@ -1,7 +1,8 @@
 // What a back end gives the shared runtime, and what it gets. To add one, list it in index.ts and CMakeLists.txt.
 
-import type { ErrorCode, LoadOptions, ProfileEntry } from '../types/index.d.ts';
+import type { ErrorCode, Feed, LoadOptions, ProfileEntry } from '../types/index.d.ts';
 import type { Download } from './download.ts';
+import type { CheckedFeeds } from './feeds.ts';
 import type { Plan } from './manifest.ts';
 import type { Value } from './tensor.ts';
 
@@ -25,9 +26,26 @@ export interface SyncRunner extends RunnerBase {
   place(feeds: readonly Value[]): readonly Value[];
 }
 
+/** The states of a model on a GPU. Each is known by its position among the states. */
+export interface StateStore {
+  /** Makes the latest run's outputs the states. */
+  commit(): void;
+  reset(): void;
+  download(state: number): Promise<Value>;
+}
+
 export interface AsyncRunner extends RunnerBase {
-  /** Calls never overlap, and the feeds are copies. */
-  run(feeds: readonly Value[]): Promise<readonly Value[]>;
+  readonly device?: GPUDevice;
+  readonly states: StateStore;
+  /** Whether it reads a feed where it lies, and not from its `data`. */
+  takes(feed: Feed): boolean;
+  /** Copies what the caller may change once run() has returned. The copies last until `use` has settled. */
+  capture<T>(feeds: CheckedFeeds, use: (copies: CheckedFeeds) => Promise<T>): Promise<T>;
+  /**
+   * Calls never overlap. A state that is to be as it was kept has no `data`. Only the outputs at the positions `wanted`
+   * get theirs, which by default are all but the states.
+   */
+  run(feeds: readonly Value[], wanted?: readonly number[]): Promise<readonly Value[]>;
 }
 
 export type Runner = SyncRunner | AsyncRunner;

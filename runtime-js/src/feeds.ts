@@ -1,4 +1,5 @@
 import type { Feed, Feeds } from '../types/index.d.ts';
+import type { AsyncRunner } from './backend.ts';
 import { fail, quote, shapeText } from './errors.ts';
 import type { BoundInput, Declaration, Input, Manifest } from './manifest.ts';
 import { copyElements, type Elements, elementCount, holds, reuse, type Value } from './tensor.ts';
@@ -14,8 +15,8 @@ const scalarDims: readonly number[] = [];
 
 const isNumber = (value: unknown): boolean => typeof value === 'number';
 
-function refuse({ name, type, shape }: Declaration, problem: string): never {
-  fail('BAD_FEED', `Input ${quote(name)} (${type} ${shapeText(shape)}) ${problem}`);
+export function refuse({ name, type, shape }: Declaration, problem: string, cause?: unknown): never {
+  fail('BAD_FEED', `Input ${quote(name)} (${type} ${shapeText(shape)}) ${problem}`, cause);
 }
 
 function checkedDims(input: Declaration, dims: Feed['dims']): readonly number[] {
@@ -76,15 +77,26 @@ function checkedData(slot: Slot, data: Feed['data']): Elements {
   return target;
 }
 
-function fill(slot: Slot, feeds: Feeds): void {
+function fill(slot: Slot, feeds: Feeds, takes?: AsyncRunner['takes']): void {
   const { input } = slot;
   const feed = feeds[input.name];
-  const data = feed?.data;
+  const isOnGpu = feed && takes?.(feed);
+  let data: Feed['data'];
+  let dims: Feed['dims'];
+  try {
+    // These may be getters, as of a picture or of a tensor that lies on a GPU.
+    dims = feed?.dims;
+    data = isOnGpu ? scalarDims : feed?.data;
+  } catch (error) {
+    refuse(input, "can't be read", error);
+  }
   if (typeof data !== 'object' || typeof data?.length !== 'number') {
     refuse(input, Object.hasOwn(feeds, input.name) ? 'needs a tensor: { type, data, dims }' : 'is missing');
   }
   if (feed.type != null && feed.type !== input.type) refuse(input, `was given type ${feed.type}`);
-  slot.dims = checkedDims(input, feed.dims);
+  slot.dims = checkedDims(input, dims);
+  slot.onGpu = isOnGpu ? feed : undefined;
+  if (isOnGpu) return;
   const count = elementCount(slot.dims);
   if (data.length !== count)
     refuse(input, `needs ${count} elements for ${shapeText(slot.dims)}, but has ${data.length}`);
@@ -130,7 +142,7 @@ export function sizeChecker(
 }
 
 /** Returns a function that checks feeds. What it gives is valid until its next call. */
-export function feedReader({ inputs, bound }: Manifest): (feeds: Feeds) => CheckedFeeds {
+export function feedReader({ inputs, bound }: Manifest, takes?: AsyncRunner['takes']): (feeds: Feeds) => CheckedFeeds {
   const slotFor = <D extends Declaration>(input: D): Slot<D> => ({ input, data: new Uint8Array(), dims: scalarDims });
   const slots = inputs.map(slotFor);
   const boundSlots = new Map(bound.map((input) => [input.name, slotFor(input)]));
@@ -149,7 +161,7 @@ export function feedReader({ inputs, bound }: Manifest): (feeds: Feeds) => Check
     for (let i = 0; i < slots.length; i++) {
       const slot = slots[i];
       const isLeftOut = slot.input.state && !Object.hasOwn(feeds, slot.input.name);
-      if (!isLeftOut) fill(slot, feeds);
+      if (!isLeftOut) fill(slot, feeds, takes);
       checked[i] = isLeftOut ? undefined : slot;
     }
     checkSizes(checked);

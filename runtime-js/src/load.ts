@@ -12,7 +12,9 @@ export type Backends = { readonly [Name in BackendName]?: Backend };
 /** Checks the options, and gives the back ends to try. */
 function candidates({ manifest }: Folder, options: LoadOptions): BackendName[] {
   const { backend, threads = 1, seed = 0, prefetched, signal } = options;
-  const names = [backend ?? prefetched?.backend ?? Object.keys(manifest.backends)].flat();
+  const names = [
+    backend ?? (options.device && 'webgpu') ?? prefetched?.backend ?? Object.keys(manifest.backends),
+  ].flat();
   if (!names.length || !names.every((name) => ['wasm', 'webgl', 'webgpu'].includes(name))) {
     fail('BAD_OPTION', `backend must be "wasm", "webgl", "webgpu" or a list of them, not ${quote(backend)}`);
   }
@@ -69,7 +71,7 @@ export async function loadModel(folder: Folder, backends: Backends, options: Loa
       const start = (backend: Backend, plan: Plan, download: Download) =>
         backend.start(plan, { options, download, note });
       const runner = await attempt(folder, backends, name, options, start, note);
-      if (!options.signal?.aborted) return createModel(folder, name, runner, notes, options.seed);
+      if (!options.signal?.aborted) return createModel(folder, name, runner, notes, options);
       await runner.release();
       throw aborted(options.signal);
     } catch (error) {

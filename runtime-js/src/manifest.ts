@@ -45,53 +45,53 @@ export interface StepLabel {
   readonly nodes: readonly string[];
 }
 
+/**
+ * Steps that run without the runtime's help. To run a stage: bind the sizes of what it receives; if any register has
+ * changed since it last ran, run its code, check its guards and lay it out; copy in what it receives; run the steps; look
+ * at the checks; then do `next` with the tensors in `send`. A back end's ports say where their tensors lie.
+ */
+export interface Stage<P extends Port = Port> extends SizeCode {
+  /** The feeds, a loop body's iteration (int64) and carried values, or the results of the If or Loop before it. */
+  readonly receive: readonly P[];
+  /** Flags that reject the run if they come out true. */
+  readonly checks?: readonly (P & { readonly message: string })[];
+  readonly send: readonly P[];
+  /** Whether the elements of send[0] decide what runs next. */
+  readonly decides?: boolean;
+  readonly next: Action<this>;
+}
+
+/**
+ * `if` and `loop` run nested lists of stages, whose memory is reused as soon as they return, so their results must be
+ * copied elsewhere before the following stage receives them.
+ */
+export type Action<S> =
+  /** The last stage of a list: `send` holds the results. */
+  | { readonly kind: 'return' }
+  /** Stores the int32 or int64 elements of send[0] in registers, saturated to plus or minus 2^31 - 1. */
+  | { readonly kind: 'read'; readonly into: readonly number[] }
+  /** The branches receive nothing. */
+  | { readonly kind: 'if'; readonly condition: Size; readonly whenTrue: readonly S[]; readonly whenFalse: readonly S[] }
+  /**
+   * `send` holds the first carried values. The body returns a bool that says whether to go on, the next carried
+   * values, and slices. The following stage receives the last carried values, then each slice stacked along a new
+   * first axis. Without iterations, a stack's sizes that are still to be bound are 0.
+   */
+  | { readonly kind: 'loop'; readonly trips: Size; readonly body: readonly S[] };
+
 /** `at` is a byte offset from the heap's start. */
 export interface WasmPort extends Port {
   readonly at: Size;
 }
 
-/**
- * Steps that run without the runtime's help. To run a stage: bind the sizes of what it receives; if any register has
- * changed since it last ran, run its code, check its guards, grow the memory and rewrite its table; copy in what it
- * receives; run the steps; then do `next` with the tensors in `send`.
- */
-export interface WasmStage extends SizeCode {
-  /** The feeds, a loop body's iteration (int64) and carried values, or the results of the If or Loop before it. */
-  readonly receive: readonly WasmPort[];
+export interface WasmStage extends Stage<WasmPort> {
   /** The bytes of heap that must exist. */
   readonly memory: Size;
   /** The heap offset of the table: for each step, its length and then its words, as int32. */
   readonly table: number;
   readonly steps: readonly (readonly Size[])[];
   readonly labels?: readonly StepLabel[];
-  readonly send: readonly WasmPort[];
-  readonly next: WasmAction;
 }
-
-/**
- * `if` and `loop` run nested lists of stages, whose memory is reused as soon as they return, so their results must be
- * copied out of the heap before the following stage receives them.
- */
-export type WasmAction =
-  /** The last stage of a list: `send` holds the results. */
-  | { readonly kind: 'return' }
-  /** Stores the int32 or int64 elements of send[0] in registers, saturated to plus or minus 2^31 - 1. */
-  | { readonly kind: 'read'; readonly into: readonly number[] }
-  /** Rejects the run if the bool in send[0] is true. */
-  | { readonly kind: 'check'; readonly message: string }
-  /** The branches receive nothing. */
-  | {
-      readonly kind: 'if';
-      readonly condition: Size;
-      readonly whenTrue: readonly WasmStage[];
-      readonly whenFalse: readonly WasmStage[];
-    }
-  /**
-   * `send` holds the first carried values. The body returns a bool that says whether to go on, the next carried
-   * values, and slices. The following stage receives the last carried values, then each slice stacked along a new
-   * first axis. Without iterations, a stack's sizes that are still to be bound are 0.
-   */
-  | { readonly kind: 'loop'; readonly trips: Size; readonly body: readonly WasmStage[] };
 
 /**
  * The modules import `env.memory`, shared for the threaded ones, and export:
@@ -162,6 +162,8 @@ export interface Manifest {
   readonly files: Readonly<Record<string, number>>;
   /** With --shard, the files that a file was cut into, in order. Their names hold the plan's id. */
   readonly shards?: Readonly<Record<string, readonly string[]>>;
+  /** Set by --backend auto: load() passes over a GPU that is emulated in software. */
+  readonly avoidsSoftware?: boolean;
   /** In order of preference. The plans for GPUs are described in gpu/plan.ts. */
   readonly backends: { readonly wasm?: WasmPlan; readonly webgl?: Plan; readonly webgpu?: Plan };
 }

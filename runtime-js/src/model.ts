@@ -1,5 +1,5 @@
-import type { BackendName, Feeds, Metadata, Model, Note, Results } from '../types/index.d.ts';
-import type { Runner, SyncRunner } from './backend.ts';
+import type { BackendName, Feeds, LoadOptions, Metadata, Model, Note, Results, Tensor } from '../types/index.d.ts';
+import type { AsyncRunner, Runner, SyncRunner } from './backend.ts';
 import { explained, fail } from './errors.ts';
 import { type CheckedFeeds, feedReader, sizeChecker } from './feeds.ts';
 import type { Folder } from './folder.ts';
@@ -9,9 +9,6 @@ import type { Keeper } from './state/keeper.ts';
 import type { Value } from './tensor.ts';
 
 const metadata = ({ name, type, shape }: Declaration): Metadata => ({ name, isTensor: true, type, shape: [...shape] });
-
-const captured = (feed: Value | undefined): Value | undefined =>
-  feed && { data: feed.data.slice(), dims: [...feed.dims] };
 
 /** For a model that keeps nothing from one run to the next. */
 function forgetful(): Keeper {
@@ -29,6 +26,12 @@ function forgetful(): Keeper {
   };
 }
 
+/** An output that isn't on a GPU gets the same members, so that one program suits every back end. */
+function locate(tensor: Tensor): void {
+  if (!('location' in tensor))
+    Object.assign(tensor, { location: 'cpu', getData: async () => tensor.data, dispose() {} });
+}
+
 const refuseReleased = (): never => fail('RELEASED', 'The model has been released');
 
 function runFailed(error: unknown): never {
@@ -41,20 +44,23 @@ export function createModel(
   backend: BackendName,
   runner: Runner | undefined,
   notes: Note[],
-  seed?: number,
+  { seed, preferredOutputLocation }: LoadOptions,
 ): Model {
-  let readFeeds = feedReader(manifest);
-  let keeper: Keeper | undefined = createKeeper?.(manifest, { fail, sizeChecker, copyOut }, seed) ?? forgetful();
+  const onGpu = (): Partial<AsyncRunner> => live() as AsyncRunner;
+  const live = (): Runner => runner ?? refuseReleased();
+  let readFeeds = feedReader(manifest, onGpu().takes);
+  const tools = { fail, sizeChecker, copyOut, enqueue };
+  let keeper: Keeper | undefined = createKeeper?.(manifest, tools, seed, onGpu().states) ?? forgetful();
   const results = resultWriter(manifest);
   let queue: Promise<unknown> = Promise.resolve();
   let released: Promise<void> | undefined;
-  const live = (): Runner => runner ?? refuseReleased();
 
   /** A run changes the state only once nothing can reject it any more. */
   function finish(own: Keeper, values: readonly Value[], wanted?: number[], into?: Feeds): Results {
     const outputs = own.outputs(values);
     const delivered = wanted ? results.some(outputs, wanted) : results.all(outputs, into);
     own.commit();
+    if (preferredOutputLocation) Object.values(delivered).forEach(locate);
     return delivered;
   }
 
@@ -64,7 +70,7 @@ export function createModel(
   }
 
   function enqueue<T>(work: (own: Keeper) => T | Promise<T>): Promise<T> {
-    const own = keeper as Keeper;
+    const own = keeper ?? refuseReleased();
     const result = queue.then(() => work(own)).catch(runFailed);
     const forget = (): void => {};
     queue = result.then(forget, forget);
@@ -79,6 +85,9 @@ export function createModel(
     backend,
     threads: live().threads ?? 1,
     notes,
+    get device() {
+      return (runner as AsyncRunner)?.device;
+    },
     get state() {
       return keeper?.state ?? [];
     },
@@ -87,9 +96,10 @@ export function createModel(
       try {
         const current = live();
         const wanted = outputNames == null ? undefined : results.select(outputNames);
-        if ('runSync' in current) return runAtOnce(current, readFeeds(feeds), wanted);
-        const copies = readFeeds(feeds).map(captured);
-        return enqueue(async (own) => finish(own, await current.run(own.begin(copies)), wanted));
+        if ('runSync' in current) return runAtOnce(current, readFeeds(feeds as Feeds), wanted);
+        return current.capture(readFeeds(feeds as Feeds), (copies) =>
+          enqueue(async (own) => finish(own, await current.run(own.begin(copies), wanted), wanted)),
+        );
       } catch (error) {
         runFailed(error);
       }

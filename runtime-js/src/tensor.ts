@@ -6,6 +6,8 @@ export type Elements = TensorData[TensorType];
 export interface Value {
   data: Elements;
   dims: readonly number[];
+  /** The caller's own tensor, where that lies on a GPU or is a picture. `data` then means nothing. */
+  onGpu?: object;
 }
 
 interface ElementsConstructor {

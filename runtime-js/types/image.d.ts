@@ -8,7 +8,7 @@ export interface Pixels {
 /** How pixels and elements correspond: element = (byte / 255 * range - mean) / std. */
 export interface PixelFormat {
   /** Default: 'rgb'. For tensorToImageData, whichever of 'gray', 'rgb' and 'rgba' suits the tensor. */
-  channels?: 'rgb' | 'bgr' | 'rgba' | 'gray';
+  channels?: 'rgb' | 'bgr' | 'rgba' | 'gray' | 'alpha';
   /** Default: 'nchw'. */
   layout?: 'nchw' | 'nhwc';
   /** What a byte of 255 becomes, before mean and std. Default: 1, or 255 for uint8. */
@@ -45,11 +45,27 @@ export function imageToTensor<Type extends 'float32' | 'uint8' = 'float32'>(
   options?: ImageOptions<Type>,
 ): ImageTensor<Type>;
 
+export interface ImageFeed<Type extends 'float32' | 'uint8' = 'float32'> extends Readonly<ImageTensor<Type>> {
+  readonly location: 'picture' | 'cpu';
+}
+
+/** The same as a feed that a GPU back end resizes and normalises itself, so that its pixels never reach the processor. */
+export function imageFeed<Type extends 'float32' | 'uint8' = 'float32'>(
+  image: CanvasImageSource | Pixels,
+  options?: ImageOptions<Type>,
+): ImageFeed<Type>;
+
+export interface Elements {
+  readonly type?: string;
+  readonly data: ArrayLike<number | bigint>;
+  readonly dims: readonly number[];
+}
+
 /** Undoes imageToTensor, for a tensor of one image. Without an ImageData class, it gives the same three fields. */
-export function tensorToImageData(
-  tensor: { readonly type?: string; readonly data: ArrayLike<number | bigint>; readonly dims: readonly number[] },
-  format?: PixelFormat,
-): ImageData;
+export function tensorToImageData(tensor: Elements, format?: PixelFormat): ImageData;
+
+/** Replaces what a canvas shows by such a tensor, stretched to its size. An output that lies on a GPU stays there. */
+export function drawTensor(tensor: Elements, canvas: HTMLCanvasElement | OffscreenCanvas, format?: PixelFormat): void;
 
 /** The k largest scores, largest first. With `softmax`, the values are probabilities. */
 export function topK(

@@ -22,6 +22,21 @@ export interface Tensor<Type extends TensorType = TensorType> {
   dims: number[];
 }
 
+/** WebGPU's types, in a project that has them. */
+export type GpuDevice = typeof globalThis extends { GPUDevice: { prototype: infer Type } } ? Type : object;
+export type GpuBuffer = typeof globalThis extends { GPUBuffer: { prototype: infer Type } } ? Type : object;
+
+/** What outputs also have with `preferredOutputLocation`. Reading the `data` of one that lies on a GPU throws. */
+export interface Located<Data = TensorData[TensorType]> {
+  /** 'texture' is WebGL's, and 'none' a GPU tensor's that has been disposed. */
+  readonly location: 'cpu' | 'gpu-buffer' | 'texture' | 'none';
+  /** On WebGPU: the elements in row-major order, each in its type's width. */
+  readonly gpuBuffer?: GpuBuffer;
+  getData(dispose?: boolean): Promise<Data>;
+  /** Frees its memory on the GPU. Safe to repeat. */
+  dispose(): void;
+}
+
 /** An output that holds class labels. */
 export interface TextTensor {
   type: 'string';
@@ -37,6 +52,14 @@ export interface Feed {
   readonly data: ArrayLike<number | bigint | boolean> | string[];
   /** May be left out when the input's shape is static. */
   readonly dims?: readonly number[];
+  /** Of ONNX Runtime's tensors, of outputs and of pictures. */
+  readonly location?: string;
+}
+
+/** An input in a buffer of the model's device, with the usage STORAGE. It is read when its run starts. */
+export interface BufferFeed extends Omit<Feed, 'data'> {
+  readonly location: 'gpu-buffer';
+  readonly gpuBuffer: GpuBuffer;
 }
 
 /** Tensor types by name. */
@@ -46,13 +69,19 @@ export type OutputSignature = Record<string, TensorType | 'string'>;
 
 /** Editors offer the model's names, and any other string is allowed. */
 export type Name<Names extends OutputSignature> = (keyof Names & string) | (string & {});
-export type Feeds<Names extends OutputSignature = Signature> = { readonly [N in keyof Names]?: Feed } & {
-  readonly [name: string]: Feed;
+export type Feeds<Names extends OutputSignature = Signature, Kind = Feed> = { readonly [N in keyof Names]?: Kind } & {
+  readonly [name: string]: Kind;
 };
 export type Results<Names extends OutputSignature = Signature> = {
   [N in keyof Names]: Names[N] extends TensorType ? Tensor<Names[N]> : TextTensor;
 } & {
   [name: string]: Tensor;
+};
+
+export type LocatedResults<Names extends OutputSignature = Signature> = {
+  [N in keyof Names]: Results<Names>[N] & Located<Names[N] extends TensorType ? TensorData[Names[N]] : string[]>;
+} & {
+  [name: string]: Tensor & Located;
 };
 
 export interface Metadata<Type = TensorType> {
@@ -129,7 +158,14 @@ export interface LoadOptions {
   cache?: boolean;
   /** Seeds the random operators. With a seed, the same runs give the same results. */
   seed?: number;
+  /** The application's own WebGPU device, which is never destroyed. With it, `backend` defaults to 'webgpu'. */
+  device?: GpuDevice;
+  /** Where outputs are delivered: all of them, or each by its name. Default: 'cpu'. */
+  preferredOutputLocation?: OutputLocation | { readonly [name: string]: OutputLocation };
 }
+
+/** 'gpu-buffer' leaves an output on the GPU, if the back end has one. */
+export type OutputLocation = 'cpu' | 'gpu-buffer';
 
 /** An input that --state pairs with an output, as the latest finished run left it. */
 export interface State {
@@ -139,23 +175,31 @@ export interface State {
   readonly dims: number[] | undefined;
   /** Grows whenever the state is replaced or reset. */
   readonly changes: number;
-  /** A copy, which can be fed later to return to this point. Undefined at the start. */
+  /** A copy, which can be fed later to return to this point. Undefined at the start. wasm only. */
   read(): Tensor | undefined;
+  /** The same on every back end, after the runs already queued. */
+  download(): Promise<Tensor | undefined>;
 }
 
-export interface Model<Inputs extends Signature = Signature, Outputs extends OutputSignature = Signature> {
+export interface Model<
+  Inputs extends Signature = Signature,
+  Outputs extends OutputSignature = Signature,
+  Given = Results<Outputs>,
+> {
   readonly inputNames: readonly string[];
   readonly outputNames: readonly string[];
   readonly inputMetadata: readonly Metadata[];
   readonly outputMetadata: readonly Metadata<TensorType | Outputs[keyof Outputs]>[];
   readonly backend: BackendName;
   readonly threads: number;
+  /** On WebGPU. It changes when a lost one is replaced. */
+  readonly device?: GpuDevice;
   readonly notes: readonly Note[];
   readonly state: readonly State[];
   /** Feeds are captured before the call returns, and the outputs belong to the caller. */
-  run(feeds: Feeds<Inputs>, outputNames?: readonly Name<Outputs>[]): Promise<Results<Outputs>>;
+  run(feeds: Feeds<Inputs, Feed | BufferFeed>, outputNames?: readonly Name<Outputs>[]): Promise<Given>;
   /** wasm only. `into` holds tensors to write some or all outputs into, which may be feeds too. */
-  runSync(feeds: Feeds<Inputs>, into?: Feeds<Outputs>): Results<Outputs>;
+  runSync(feeds: Feeds<Inputs>, into?: Feeds<Outputs>): Given;
   /** Returns all state to its start, after the runs already queued. */
   reset(): Promise<void>;
   /** Needs a conversion with --profile. */

@@ -17,6 +17,7 @@ CHOOSE(vec4)
 CHOOSE(ivec4)
 CHOOSE(uvec4)
 
+{{halves}}
 #define SAMPLER_vec4 sampler2DArray
 #define SAMPLER_ivec4 isampler2DArray
 

@@ -4,6 +4,12 @@
 
 // {{kernel}}: one quad of four rows of a MatMul or Conv, which takes 8 fetches for every 64 multiply-adds.
 
+#ifndef b_quad
+// Packed weights are no texture, but the function b that decodes them.
+ivec2 b_row(int row) { return ivec2(0, row); }
+a_quad b_at(ivec2 start, int quad) { return b(start.y, quad); }
+#endif
+
 // Makes the part: four rows of a, from quad `first` on, times a column of quads of b from row `top` on.
 void multiply(ivec4 rows, int first, int top, int quad) {
   ivec2 a0 = a_row(rows.x), a1 = a_row(rows.y), a2 = a_row(rows.z), a3 = a_row(rows.w);
@@ -24,7 +30,11 @@ void multiply(ivec4 rows, int first, int top, int quad) {
     part2 += x2.x * w0 + x2.y * w1 + x2.z * w2 + x2.w * w3;
     part3 += x3.x * w0 + x3.y * w1 + x3.z * w2 + x3.w * w3;
     first += 1;
+#ifdef b_quad
     quad += four_rows;
+#else
+    b0.y += 4, b1.y += 4, b2.y += 4, b3.y += 4;
+#endif
   }
 }
 

@@ -1,3 +1,4 @@
+{{halves}}
 struct Sizes {
   {{members}}
 }

@@ -1,5 +1,6 @@
 {{declarations}}
 
+{{floats}}
 {{team}}
 
 // {{kernel}}: divides each row by its deviation, its root mean square or its length.
@@ -11,7 +12,7 @@ fn main(place: Place, @builtin(local_invocation_index) thread: u32) {
   if (CENTRED != 0) { mean = reduce_row(ADD, member) / f32(u.columns); }
   var own = vec4f();
   for (var quad = member.first; quad < member.pitch; quad += TEAM) {
-    let centred = within_row(ADD, a(member.row, quad) - mean, quad);
+    let centred = within_row(a(member.row, quad) - mean, quad, vec4f());
     own += centred * centred;
   }
   let squares = across_team(ADD, member, own);

@@ -1,5 +1,6 @@
 {{declarations}}
 
+{{floats}}
 {{team}}
 
 // {{kernel}}: combines each row.

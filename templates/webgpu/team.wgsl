@@ -19,22 +19,16 @@ fn member_of(place: Place, thread: u32) -> Member {
   return Member(i32(thread), i32(thread) % TEAM, row, select(0, u.a_pitch, row < u.rows));
 }
 
-fn is_nan(x: vec4f) -> vec4<bool> { return (bitcast<vec4u>(x) & vec4u(0x7fffffffu)) > vec4u(0x7f800000u); }
-
-fn identity(how: i32) -> vec4f {
-  if (how <= MULTIPLY) { return vec4f(f32(how)); }
-  return vec4f(from_bits(select(0xff800000u, 0x7f800000u, how == MINIMUM)));
-}
-
 fn combine(how: i32, p: vec4f, q: vec4f) -> vec4f {
   if (how == ADD) { return p + q; }
   if (how == MULTIPLY) { return p * q; }
-  return select(select(select(max(p, q), min(p, q), how == MINIMUM), p, is_nan(p)), q, is_nan(q));
+  if (how == MAXIMUM) { return select(p, q, rank_of(q) > rank_of(p)); }
+  return select(p, q, is_nan(q) | ((rank_of(q) < rank_of(p)) & !is_nan(p)));
 }
 
 // Replaces the lanes past the row's end.
-fn within_row(how: i32, x: vec4f, quad: i32) -> vec4f {
-  return select(identity(how), x, quad * 4 + LANES < vec4i(u.columns));
+fn within_row(x: vec4f, quad: i32, filler: vec4f) -> vec4f {
+  return select(filler, x, quad * 4 + LANES < vec4i(u.columns));
 }
 
 // Combines all lanes of all members, and gives each the result in every lane.
@@ -58,9 +52,13 @@ fn across_team(how: i32, member: Member, own: vec4f) -> vec4f {
 }
 
 fn reduce_row(how: i32, member: Member) -> vec4f {
-  var own = identity(how);
+  var start = vec4f(f32(how));
+  // An extreme starts from the row's first element, and is infinite only if there is none.
+  if (how >= MINIMUM) { start = a(member.row, 0).xxxx; }
+  if (how >= MINIMUM && u.columns == 0) { start = vec4f(from_bits(select(0xff800000u, INFINITY, how == MINIMUM))); }
+  var own = start;
   for (var quad = member.first; quad < member.pitch; quad += TEAM) {
-    own = combine(how, own, within_row(how, a(member.row, quad), quad));
+    own = combine(how, own, within_row(a(member.row, quad), quad, start));
   }
   return across_team(how, member, own);
 }

@@ -1,5 +1,5 @@
 add_executable(reference-cases main.cpp cases.cpp)
-netkiln_test_program(reference-cases netkiln_import netkiln_gpu netkiln_local_disk cli11)
+netkiln_test_program(reference-cases netkiln_import netkiln_passes netkiln_local_disk cli11)
 
 add_executable(operator-docs operator_docs.cpp)
 netkiln_test_program(operator-docs netkiln_import)

@@ -7,11 +7,9 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
-#include "backends/gpu/target.hpp"
 #include "graph/eval/compare.hpp"
 #include "graph/eval/evaluate.hpp"
 #include "graph/import/import.hpp"
-#include "graph/import/operators.hpp"
 #include "graph/ir/error.hpp"
 #include "graph/passes/passes.hpp"
 #include "tests/support/disk.hpp"
@@ -95,18 +93,6 @@ std::optional<std::string> first_difference(const Graph& graph, const std::vecto
   return std::nullopt;
 }
 
-/// What the GPU back ends lack, if the table behind docs/operators.md says that they run every operator of the model.
-std::optional<std::string> broken_gpu_promise(const Graph& graph, const std::vector<ModelFile::OperatorUse>& uses) {
-  for (const auto& use : uses) {
-    if (importer::operator_table().all().at(use.name).on_gpu != importer::OnGpu::Runs) return std::nullopt;
-  }
-  for (const std::string& reason : gpu::lacks(graph)) {
-    // The table leaves out what they lack for every operator.
-    if (reason.find("float64") == std::string::npos && reason.find("64-bit") == std::string::npos) return reason;
-  }
-  return std::nullopt;
-}
-
 Outcome run_model(const Path& folder, const Path& model) {
   const auto settings = fs::exists(folder / "data.json") ? nlohmann::json::parse(std::ifstream(folder / "data.json"))
                                                          : nlohmann::json::object();
@@ -114,7 +100,6 @@ Outcome run_model(const Path& folder, const Path& model) {
   if (settings.contains("tolerance_of_max")) tolerance = settings["tolerance_of_max"].get<double>();
   ModelFile file(disk, model);
   std::vector<DataSet> sets = read_data_sets(folder, file);
-  const auto uses = file.operators();
 
   Outcome outcome{Verdict::Passed, ""};
   Graph graph;
@@ -137,9 +122,6 @@ Outcome run_model(const Path& folder, const Path& model) {
   graph = optimize(std::move(graph));
   if (const auto difference = first_difference(graph, states, sets, tolerance)) {
     return {Verdict::Wrong, "after the passes, " + *difference};
-  }
-  if (const auto reason = broken_gpu_promise(graph, uses)) {
-    return {Verdict::Wrong, "the table of operators says that GPUs run this, but " + *reason};
   }
   return outcome;
 }

@@ -20,15 +20,10 @@ std::string opsets_of(const std::string& name, const Operator& entry) {
   return first == limits::kNewestOpset ? std::to_string(first) : fmt::format("{} to {}", first, limits::kNewestOpset);
 }
 
-std::string_view on_gpus(OnGpu support) {
-  if (support == OnGpu::Runs) return "yes";
-  return support == OnGpu::IfSizesKnown ? "with known sizes" : "no";
-}
-
 std::string table() {
-  std::string text = "\n| operator | opsets | wasm | WebGL 2 | WebGPU |\n| --- | --- | --- | --- | --- |\n";
+  std::string text = "\n| operator | opsets |\n| --- | --- |\n";
   for (const auto& [name, entry] : operator_table().all()) {
-    text += fmt::format("| {0} | {1} | yes | {2} | {2} |\n", name, opsets_of(name, entry), on_gpus(entry.on_gpu));
+    text += fmt::format("| {} | {} |\n", name, opsets_of(name, entry));
   }
   return text + fmt::format("\n{} operators.\n", operator_table().all().size());
 }

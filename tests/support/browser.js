@@ -12,6 +12,9 @@ export const SOFTWARE_GPU = [
   '--enable-unsafe-swiftshader',
   '--enable-unsafe-webgpu',
   '--use-webgpu-adapter=swiftshader',
+  // Without these, WebGPU can neither draw to a canvas nor read a picture.
+  '--enable-features=Vulkan',
+  '--use-vulkan=swiftshader',
 ];
 export const OFFLINE = [
   '--disable-background-networking',

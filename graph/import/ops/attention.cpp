@@ -31,7 +31,7 @@ Values causal_conv_with_state(Context& c) {
 void add_attention(OperatorTable& table) {
   table.add_function("Attention");
   add_rotary(table);
-  table.add_function("LinearAttention", OnGpu::IfSizesKnown);
+  table.add_function("LinearAttention");
   table.add("CausalConvWithState", causal_conv_with_state);
 }
 

@@ -88,6 +88,6 @@ Items if_operator(Context& c) {
 
 }  // namespace
 
-void add_branches(OperatorTable& table) { table.add("If", if_operator, OnGpu::IfSizesKnown); }
+void add_branches(OperatorTable& table) { table.add("If", if_operator); }
 
 }  // namespace netkiln::importer

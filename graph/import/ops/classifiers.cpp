@@ -211,7 +211,7 @@ void add_classifiers(OperatorTable& table) {
             [](Context& c) { return finished(c, linear_scores(c, c.positive("targets"))); });
   table.add(classical("LinearClassifier"), linear_classifier);
   table.add(classical("SVMRegressor"), svm_regressor);
-  table.add(classical("SVMClassifier"), svm_classifier, OnGpu::IfSizesKnown);
+  table.add(classical("SVMClassifier"), svm_classifier);
 }
 
 }  // namespace netkiln::importer

@@ -146,7 +146,7 @@ Value add_bias(Builder& b, Value x, Value bias) {
 void add_convolutions(OperatorTable& table) {
   table.add("Conv", conv);
   table.add("ConvTranspose", conv_transpose);
-  table.add("Col2Im", col2im_operator, OnGpu::IfSizesKnown);
+  table.add("Col2Im", col2im_operator);
   Schema im2col_schema = make_schema("x", 1, window_attributes());
   im2col_schema.attributes.erase("auto_pad");
   table.add("Im2Col", im2col_operator).schema = im2col_schema;

@@ -81,10 +81,10 @@ Value one_hot(Context& c) {
 
 void add_generators(OperatorTable& table) {
   table.add("Constant", constant_operator);
-  table.add("ConstantOfShape", constant_of_shape, OnGpu::IfSizesKnown);
+  table.add("ConstantOfShape", constant_of_shape);
   table.add("EyeLike", eye_like);
-  table.add("Range", range, OnGpu::IfSizesKnown);
-  table.add("OneHot", one_hot, OnGpu::IfSizesKnown);
+  table.add("Range", range);
+  table.add("OneHot", one_hot);
 }
 
 }  // namespace netkiln::importer

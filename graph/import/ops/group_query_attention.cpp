@@ -129,7 +129,7 @@ Values group_query_attention(Context& c) {
 }  // namespace
 
 void add_group_query_attention(OperatorTable& table) {
-  table.add("com.microsoft.GroupQueryAttention", group_query_attention, OnGpu::IfSizesKnown).schema = make_schema(
+  table.add("com.microsoft.GroupQueryAttention", group_query_attention).schema = make_schema(
       "query key? value? past_key? past_value? seqlens_k total_sequence_length cos_cache? sin_cache? "
       "position_ids? attention_bias? head_sink?",
       4,

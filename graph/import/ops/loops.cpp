@@ -309,10 +309,9 @@ Items sequence_map(Context& c) {
 }  // namespace
 
 void add_loops(OperatorTable& table) {
-  table.add("SequenceMap", sequence_map, OnGpu::IfSizesKnown);
-  table.add("Loop", loop_operator, OnGpu::IfSizesKnown);
-  table.add(
-      "Scan", [](Context& c) { return c.version() < 9 ? batched_scan(c) : scan(c, c.items()); }, OnGpu::IfSizesKnown);
+  table.add("SequenceMap", sequence_map);
+  table.add("Loop", loop_operator);
+  table.add("Scan", [](Context& c) { return c.version() < 9 ? batched_scan(c) : scan(c, c.items()); });
 }
 
 }  // namespace netkiln::importer

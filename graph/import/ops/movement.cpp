@@ -245,12 +245,12 @@ Value trilu(Context& c) {
 void add_movement(OperatorTable& table) {
   table.add("Transpose", transpose_operator);
   table.add("Concat", concat);
-  table.add("Slice", slice_operator, OnGpu::IfSizesKnown);
-  table.add("Split", split, OnGpu::IfSizesKnown);
-  table.add("Pad", pad, OnGpu::IfSizesKnown);
-  table.add("CenterCropPad", center_crop_pad, OnGpu::IfSizesKnown);
-  table.add("Expand", expand_operator, OnGpu::IfSizesKnown);
-  table.add("Tile", tile, OnGpu::IfSizesKnown);
+  table.add("Slice", slice_operator);
+  table.add("Split", split);
+  table.add("Pad", pad);
+  table.add("CenterCropPad", center_crop_pad);
+  table.add("Expand", expand_operator);
+  table.add("Tile", tile);
   table.add("DepthToSpace", depth_to_space);
   table.add("SpaceToDepth", space_to_depth);
   table.add("Trilu", trilu);

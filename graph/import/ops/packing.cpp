@@ -95,7 +95,7 @@ Value unpack(Context& c) {
 
 void add_packing(OperatorTable& table) {
   table.add("Pack", pack);
-  table.add("Unpack", unpack, OnGpu::IfSizesKnown);
+  table.add("Unpack", unpack);
 }
 
 }  // namespace netkiln::importer

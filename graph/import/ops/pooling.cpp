@@ -112,7 +112,7 @@ void add_pooling(OperatorTable& table) {
   table.add("GlobalAveragePool",
             [](Context& c) { return to_channels_first(c.b, global_average_pool(c.b, pixels_of(c))); });
   table.add("GlobalLpPool", [](Context& c) { return lp_norm(c, [&](Value x) { return pool_all(c.b, x, Op::Add); }); });
-  table.add("MaxUnpool", max_unpool, OnGpu::IfSizesKnown);
+  table.add("MaxUnpool", max_unpool);
 }
 
 }  // namespace netkiln::importer

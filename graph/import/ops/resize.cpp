@@ -250,8 +250,8 @@ Value resize(Context& c) {
 }  // namespace
 
 void add_resize(OperatorTable& table) {
-  table.add("Resize", resize, OnGpu::IfSizesKnown);
-  table.add("Upsample", resize, OnGpu::IfSizesKnown);
+  table.add("Resize", resize);
+  table.add("Upsample", resize);
 }
 
 }  // namespace netkiln::importer

@@ -232,7 +232,7 @@ Value deform_conv(Context& c) {
 
 void add_sampling(OperatorTable& table) {
   table.add("GridSample", grid_sample);
-  table.add("AffineGrid", affine_grid, OnGpu::IfSizesKnown);
+  table.add("AffineGrid", affine_grid);
   table.add("RoiAlign", roi_align);
   table.add("MaxRoiPool", max_roi_pool);
   table.add("DeformConv", deform_conv);

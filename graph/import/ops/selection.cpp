@@ -157,11 +157,11 @@ Value non_max_suppression(Context& c) {
 }  // namespace
 
 void add_selection(OperatorTable& table) {
-  table.add("TopK", top_k, OnGpu::IfSizesKnown);
-  table.add("NonZero", non_zero, OnGpu::IfSizesKnown);
-  table.add("Compress", compress, OnGpu::IfSizesKnown);
-  table.add("Unique", unique, OnGpu::Never);
-  table.add("NonMaxSuppression", non_max_suppression, OnGpu::Never);
+  table.add("TopK", top_k);
+  table.add("NonZero", non_zero);
+  table.add("Compress", compress);
+  table.add("Unique", unique);
+  table.add("NonMaxSuppression", non_max_suppression);
 }
 
 }  // namespace netkiln::importer

@@ -176,7 +176,7 @@ void add_sequences(OperatorTable& table) {
   table.add("SequenceAt", sequence_at);
   table.add("SequenceInsert", sequence_insert);
   table.add("SequenceErase", sequence_erase);
-  table.add("SplitToSequence", split_to_sequence, OnGpu::IfSizesKnown);
+  table.add("SplitToSequence", split_to_sequence);
   table.add("ConcatFromSequence", concat_from_sequence);
 }
 

@@ -107,7 +107,7 @@ Value unsqueeze_operator(Context& c) {
 void add_shapes(OperatorTable& table) {
   table.add("Shape", shape_operator);
   table.add("Size", [](Context& c) { return c.b.from_elements({}, DType::Int64, {c.input(0)->size()}); });
-  table.add("Reshape", reshape, OnGpu::IfSizesKnown);
+  table.add("Reshape", reshape);
   table.add("Flatten", flatten);
   table.add("Squeeze", squeeze_operator);
   table.add("Unsqueeze", unsqueeze_operator);

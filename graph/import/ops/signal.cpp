@@ -95,11 +95,10 @@ Items mel_weight_matrix(Context& c) {
 }  // namespace
 
 void add_signal(OperatorTable& table) {
-  table.add("DFT", dft, OnGpu::IfSizesKnown);
-  table.add("STFT", stft, OnGpu::IfSizesKnown);
-  table.add("MelWeightMatrix", mel_weight_matrix, OnGpu::IfSizesKnown);
-  for (const char* window : {"HannWindow", "HammingWindow", "BlackmanWindow"})
-    table.add_function(window, OnGpu::IfSizesKnown);
+  table.add("DFT", dft);
+  table.add("STFT", stft);
+  table.add("MelWeightMatrix", mel_weight_matrix);
+  for (const char* window : {"HannWindow", "HammingWindow", "BlackmanWindow"}) table.add_function(window);
 }
 
 }  // namespace netkiln::importer

@@ -15,18 +15,16 @@ struct TfliteTable {
   OperatorTable& table;
 
   template <class Lower>
-  Operator& add(const std::string& name, std::string_view inputs, Schema::AttributeRules options, Lower lower,
-                OnGpu on_gpu = OnGpu::Runs) const {
-    Operator& entry = table.add(name.starts_with("custom.") ? name : "tflite." + name, lower, on_gpu);
+  Operator& add(const std::string& name, std::string_view inputs, Schema::AttributeRules options, Lower lower) const {
+    Operator& entry = table.add(name.starts_with("custom.") ? name : "tflite." + name, lower);
     entry.schema = make_schema(inputs, 1, std::move(options));
     entry.schema->repeats_output = true;
     return entry;
   }
 
   /// One that ONNX has too, under another name.
-  void add_alias(const std::string& name, std::string_view inputs, const std::string& onnx_name,
-                 OnGpu on_gpu = OnGpu::Runs) const {
-    add(name, inputs, {}, [onnx_name](Context& c) { return c.apply(onnx_name, c.inputs()); }, on_gpu);
+  void add_alias(const std::string& name, std::string_view inputs, const std::string& onnx_name) const {
+    add(name, inputs, {}, [onnx_name](Context& c) { return c.apply(onnx_name, c.inputs()); });
   }
 };
 

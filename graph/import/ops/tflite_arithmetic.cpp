@@ -8,6 +8,9 @@
 namespace netkiln::importer {
 namespace {
 
+/// An operator's name in TFLite, and in ONNX.
+using Rows = std::initializer_list<std::pair<const char*, const char*>>;
+
 Expr floored_quotient(const Expr& x, const Expr& y) {
   if (is_float(x->type)) return unary(Op::Floor, x / y);
   const auto size = as_dim(x);
@@ -130,7 +133,6 @@ Value local_response_normalization(Context& c) {
 }
 
 void add_elementwise_operators(const TfliteTable& table) {
-  using Rows = std::initializer_list<std::pair<const char*, const char*>>;
   for (const auto& [name, same] : Rows{{"ABS", "Abs"},
                                        {"CEIL", "Ceil"},
                                        {"COS", "Cos"},
@@ -239,9 +241,8 @@ DType output_type(const Context& c) {
 void add_tflite_arithmetic(OperatorTable& operators) {
   const TfliteTable table{operators};
   add_elementwise_operators(table);
-  table.add("RFFT2D", "x lengths", {}, rfft2d, OnGpu::IfSizesKnown);
+  table.add("RFFT2D", "x lengths", {}, rfft2d);
 
-  using Rows = std::initializer_list<std::pair<const char*, const char*>>;
   for (const auto& [name, same] : Rows{{"MEAN", "ReduceMean"},
                                        {"REDUCE_ALL", "ReduceMin"},
                                        {"REDUCE_ANY", "ReduceMax"},
@@ -265,11 +266,8 @@ void add_tflite_arithmetic(OperatorTable& operators) {
 
   for (const auto& [name, same] :
        Rows{{"RANDOM_UNIFORM", "RandomUniformLike"}, {"RANDOM_STANDARD_NORMAL", "RandomNormalLike"}}) {
-    table
-        .add(
-            name, "shape", {}, [same](Context& c) { return c.apply(same, {c.b.map(c.sizes(0), 0.0)}); },
-            OnGpu::IfSizesKnown)
-        .is_random = true;
+    table.add(name, "shape", {}, [same](Context& c) { return c.apply(same, {c.b.map(c.sizes(0), 0.0)}); }).is_random =
+        true;
   }
 }
 

@@ -233,14 +233,13 @@ std::optional<Op> combiner_of(const Context& c) {
 
 void add_tflite_indexing(OperatorTable& operators) {
   const TfliteTable table{operators};
-  constexpr OnGpu kSized = OnGpu::IfSizesKnown;
   const auto list = optional(Kind::Integers);
 
   table.add("GATHER", "x indices", integer_options({"axis", "batch_dims"}), gather_operator);
   table.add("GATHER_ND", "x indices", {}, [](Context& c) { return c.apply("GatherND", {c.input(0), wide(c, 1)}); });
   table.add("EMBEDDING_LOOKUP", "ids table", {},
             [](Context& c) { return gather(c.b, c.input_of_rank_at_least(1, 1), c.input(0), 0); });
-  table.add("ONE_HOT", "indices depth on off", integer_options({"axis"}), one_hot, kSized);
+  table.add("ONE_HOT", "indices depth on off", integer_options({"axis"}), one_hot);
   table.add("REVERSE_SEQUENCE", "x lengths", integer_options({"seq_dim", "batch_dim"}), reverse_sequence);
   table.add(
       "STABLEHLO_GATHER", "x starts",
@@ -249,8 +248,8 @@ void add_tflite_indexing(OperatorTable& operators) {
           {{"offset_dims", list}, {"collapsed_slice_dims", list}, {"start_index_map", list}, {"slice_sizes", list}}),
       stablehlo_gather);
 
-  table.add("SCATTER_ND", "indices updates shape", {}, scatter_nd, kSized);
-  table.add("SPARSE_TO_DENSE", "indices shape values default", {}, sparse_to_dense, kSized);
+  table.add("SCATTER_ND", "indices updates shape", {}, scatter_nd);
+  table.add("SPARSE_TO_DENSE", "indices shape values default", {}, sparse_to_dense);
   table.add("DYNAMIC_UPDATE_SLICE", "x update starts", {}, dynamic_update_slice);
   table.add("STABLEHLO_SCATTER", "x starts updates",
             integer_options({"index_vector_dim"}, {{"update_window_dims", list},
@@ -258,21 +257,19 @@ void add_tflite_indexing(OperatorTable& operators) {
                                                    {"scatter_dims_to_operand_dims", list},
                                                    {"combiner", required(Kind::Text)}}),
             stablehlo_scatter);
-  table.add("SEGMENT_SUM", "x segments", {}, segment_sum, kSized);
+  table.add("SEGMENT_SUM", "x segments", {}, segment_sum);
   for (const auto& [name, combine] :
        {std::pair("SUM", Op::Add), {"PROD", Op::Mul}, {"MAX", Op::Max}, {"MIN", Op::Min}}) {
-    table.add(
-        fmt::format("UNSORTED_SEGMENT_{}", name), "x segments count", {},
-        [combine](Context& c) { return segments(c, combine, c.size(2)); }, kSized);
+    table.add(fmt::format("UNSORTED_SEGMENT_{}", name), "x segments count", {},
+              [combine](Context& c) { return segments(c, combine, c.size(2)); });
   }
 
-  table.add(
-      "WHERE", "condition", {}, [](Context& c) { return transpose(c.b, c.apply("NonZero", {c.input(0)}), {1, 0}); },
-      kSized);
-  table.add("TOPK_V2", "x k", with_type(), top_k, kSized);
-  table.add("UNIQUE", "x", with_type(), unique, OnGpu::Never);
-  table.add("NON_MAX_SUPPRESSION_V4", "boxes scores most overlap least", {}, non_max_suppression, OnGpu::Never);
-  table.add("NON_MAX_SUPPRESSION_V5", "boxes scores most overlap least sigma", {}, non_max_suppression, OnGpu::Never);
+  table.add("WHERE", "condition", {},
+            [](Context& c) { return transpose(c.b, c.apply("NonZero", {c.input(0)}), {1, 0}); });
+  table.add("TOPK_V2", "x k", with_type(), top_k);
+  table.add("UNIQUE", "x", with_type(), unique);
+  table.add("NON_MAX_SUPPRESSION_V4", "boxes scores most overlap least", {}, non_max_suppression);
+  table.add("NON_MAX_SUPPRESSION_V5", "boxes scores most overlap least sigma", {}, non_max_suppression);
 }
 
 }  // namespace netkiln::importer

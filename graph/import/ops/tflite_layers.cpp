@@ -229,8 +229,8 @@ void add_tflite_layers(OperatorTable& operators) {
   table.add("BATCH_MATMUL", "a b", integer_options({"adj_x", "adj_y"}), batch_matmul);
 
   const Schema::AttributeRules corners = integer_options({"align_corners", "half_pixel_centers"});
-  table.add("RESIZE_BILINEAR", "x size", corners, resize_bilinear, OnGpu::IfSizesKnown);
-  table.add("RESIZE_NEAREST_NEIGHBOR", "x size", corners, resize_nearest, OnGpu::IfSizesKnown);
+  table.add("RESIZE_BILINEAR", "x size", corners, resize_bilinear);
+  table.add("RESIZE_NEAREST_NEIGHBOR", "x size", corners, resize_nearest);
 
   table.add("UNIDIRECTIONAL_SEQUENCE_RNN", "x w r bias state?", integer_options({"time_major"}, with_activation()),
             sequence_rnn);

@@ -303,23 +303,19 @@ Value reduce_window(Context& c) {
 
 void add_tflite_movement(OperatorTable& operators) {
   const TfliteTable table{operators};
-  constexpr OnGpu kSized = OnGpu::IfSizesKnown;
   const Schema::AttributeRules axis = integer_options({"axis"});
   const auto list = optional(Kind::Integers);
 
   table.add("SHAPE", "x", with_type(),
             [](Context& c) { return cast(c.b, size_list(c.b, c.input(0)->shape), output_type(c)); });
   table.add("RANK", "x", {}, [](Context& c) { return c.b.map({}, c.input(0)->rank()); });
-  table.add(
-      "BROADCAST_ARGS", "a b", {},
-      [](Context& c) {
-        return cast(c.b, size_list(c.b, broadcast_shapes(c.b, c.sizes(0), c.sizes(1))), c.input(0)->type);
-      },
-      kSized);
-  table.add("FILL", "shape value", {}, [](Context& c) { return c.b.map(c.sizes(0), c.scalar(1)); }, kSized);
-  table.add_alias("RANGE", "start limit delta", "Range", kSized);
+  table.add("BROADCAST_ARGS", "a b", {}, [](Context& c) {
+    return cast(c.b, size_list(c.b, broadcast_shapes(c.b, c.sizes(0), c.sizes(1))), c.input(0)->type);
+  });
+  table.add("FILL", "shape value", {}, [](Context& c) { return c.b.map(c.sizes(0), c.scalar(1)); });
+  table.add_alias("RANGE", "start limit delta", "Range");
 
-  table.add("RESHAPE", "x shape?", {{"new_shape", list}}, reshape, kSized);
+  table.add("RESHAPE", "x shape?", {{"new_shape", list}}, reshape);
   table.add("SQUEEZE", "x", {{"squeeze_dims", list}}, [](Context& c) {
     std::set<size_t> axes;  // One may be listed twice.
     for (const int64_t listed : c.get<Ints>("squeeze_dims", {})) axes.insert(to_axis(listed, c.input(0)->rank()));
@@ -329,10 +325,9 @@ void add_tflite_movement(OperatorTable& operators) {
             [](Context& c) { return unsqueeze(c.b, c.input(0), to_axis(c.known_integer(1), c.input(0)->rank() + 1)); });
   table.add("TRANSPOSE", "x order", {},
             [](Context& c) { return c.apply("Transpose", {c.input(0)}, {{"perm", c.known_integers(1)}}); });
-  table.add("BROADCAST_TO", "x shape", {}, [](Context& c) { return expand(c.b, c.input(0), c.sizes(1)); }, kSized);
-  table.add(
-      "TILE", "x repeats", {}, [](Context& c) { return c.apply("Tile", {c.input(0), size_list(c.b, c.sizes(1))}); },
-      kSized);
+  table.add("BROADCAST_TO", "x shape", {}, [](Context& c) { return expand(c.b, c.input(0), c.sizes(1)); });
+  table.add("TILE", "x repeats", {},
+            [](Context& c) { return c.apply("Tile", {c.input(0), size_list(c.b, c.sizes(1))}); });
   table.add("REVERSE_V2", "x axes", {}, reverse);
 
   table.add("CONCATENATION", "parts...", with_activation(axis),
@@ -340,14 +335,14 @@ void add_tflite_movement(OperatorTable& operators) {
   table.add("PACK", "parts...", axis, pack);
   table.add("UNPACK", "x", axis, unpack);
   table.add("SPLIT", "axis x", {}, split);
-  table.add("SPLIT_V", "x sizes axis", {}, split_v, kSized);
-  table.add("SLICE", "x begin size", {}, slice_operator, kSized);
+  table.add("SPLIT_V", "x sizes axis", {}, split_v);
+  table.add("SLICE", "x begin size", {}, slice_operator);
   table.add("STRIDED_SLICE", "x begin end strides",
             integer_options({"begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask", "offset"}),
-            strided_slice, kSized);
+            strided_slice);
 
-  for (const char* name : {"PAD", "PADV2"}) table.add(name, "x paddings value?", {}, pad, kSized);
-  table.add("MIRROR_PAD", "x paddings", {{"mode", optional(Kind::Text)}}, mirror_pad, kSized);
+  for (const char* name : {"PAD", "PADV2"}) table.add(name, "x paddings value?", {}, pad);
+  table.add("MIRROR_PAD", "x paddings", {{"mode", optional(Kind::Text)}}, mirror_pad);
   table.add("DILATE", "x dilations value", {}, dilate);
   table.add("STABLEHLO_PAD", "x value",
             {{"edge_padding_low", list}, {"edge_padding_high", list}, {"interior_padding", list}}, stablehlo_pad);
@@ -362,8 +357,8 @@ void add_tflite_movement(OperatorTable& operators) {
 
   table.add("DEPTH_TO_SPACE", "x", integer_options({"block_size"}), depth_to_space);
   table.add("SPACE_TO_DEPTH", "x", integer_options({"block_size"}), space_to_depth);
-  table.add("SPACE_TO_BATCH_ND", "x blocks paddings", {}, space_to_batch, kSized);
-  table.add("BATCH_TO_SPACE_ND", "x blocks crops", {}, batch_to_space, kSized);
+  table.add("SPACE_TO_BATCH_ND", "x blocks paddings", {}, space_to_batch);
+  table.add("BATCH_TO_SPACE_ND", "x blocks crops", {}, batch_to_space);
   table.add("MATRIX_DIAG", "diagonal", {}, [](Context& c) {
     const Value x = c.input_of_rank_at_least(0, 1);
     return with_diagonal(c.b, joined<Dim>({x->shape, {x->shape.back()}}), x, 0);

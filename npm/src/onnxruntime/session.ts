@@ -26,14 +26,20 @@ class Handle extends Tensor {
   }
 
   /** Takes a copy, so that the model may go on with something else. */
-  save(): void {
-    if (!this.isHeldIn(this.#state)) return;
-    const result = this.cpuData ? undefined : this.#state.read();
-    if (result) this.cpuData = dataOf(result);
+  async save(): Promise<void> {
+    if (this.#needsCopy()) this.#keep(await this.#state.download());
+  }
+
+  #needsCopy(): boolean {
+    return !this.cpuData && this.isHeldIn(this.#state);
+  }
+
+  #keep(copy: ReturnType<State['read']>): void {
+    if (copy) this.cpuData = dataOf(copy);
   }
 
   override get data(): Data {
-    this.save();
+    if (this.#needsCopy()) this.#keep(this.#state.read());
     if (this.cpuData) return this.cpuData;
     throw new Error(`This ${this.#state.output} is disposed, or a later step has replaced it`);
   }
@@ -65,7 +71,7 @@ export class ModelSession {
       const feed = given[state.input];
       if (feed && isHandle(feed) && feed.isHeldIn(state)) delete feeds[state.input];
       // Another generation is taking its turn, and the one before it may want to go on later.
-      else for (const handle of this.#handles.get(state) ?? []) handle.save();
+      else for (const handle of this.#handles.get(state) ?? []) await handle.save();
     }
 
     const results = Object.entries(await this.#model.run(feeds));

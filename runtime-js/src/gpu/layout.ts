@@ -5,6 +5,8 @@ import { type Elements, elementCount } from '../tensor.ts';
 import type { GpuTensor } from './plan.ts';
 
 export const QUAD_BYTES = 16;
+/** The `data` of a value whose elements are only on the device. */
+export const NO_ELEMENTS: Elements = /* @__PURE__ */ new Uint8Array();
 
 /** A tensor at the current sizes. */
 export interface Placed extends Omit<GpuTensor, 'dims'> {
@@ -16,7 +18,7 @@ export interface Placed extends Omit<GpuTensor, 'dims'> {
   readonly quads: number;
 }
 
-export function place(tensor: GpuTensor, dims: readonly number[]): Placed {
+export function place(tensor: Omit<GpuTensor, 'dims'>, dims: readonly number[]): Placed {
   const rows = elementCount(dims.slice(0, -1));
   const columns = dims.at(-1) ?? 1;
   const layers = tensor.layered ? 4 : 1;

@@ -1,6 +1,6 @@
 // What the converter tells the WebGL and WebGPU runners. Tensors are referred to by their position in `tensors`.
 
-import type { Plan, Port, Size, SizeCode, StepLabel } from '../manifest.ts';
+import type { Plan, Port, Size, SizeCode, Stage, StepLabel } from '../manifest.ts';
 
 export interface GpuTensor extends Port {
   /** For messages. */
@@ -9,6 +9,8 @@ export interface GpuTensor extends Port {
   readonly home: number;
   /** Whether row r lies in layer r % 4 of an array texture. */
   readonly layered?: boolean;
+  /** Whether its home keeps its contents when it grows, as a state's does. */
+  readonly lasting?: boolean;
   /** Set if it is filled once, at load. A spent one is needed only by `prepare`. */
   readonly fixed?: 'kept' | 'spent';
   /** The byte offset of its elements in the weights file. */
@@ -38,16 +40,23 @@ export interface Repeat extends SizeCode {
 
 export type Steps = readonly (Step | Repeat)[];
 
-/** Its code runs whenever the feeds' sizes change. */
-export interface GpuPlan extends Plan, SizeCode {
-  readonly tensors: readonly GpuTensor[];
-  /** A feed that no shader reads has no tensor. */
-  readonly inputs: readonly (Port & { readonly tensor?: number })[];
-  readonly outputs: readonly (Port & { readonly tensor: number })[];
-  /** Flags that reject the run if they come out true. */
-  readonly checks: readonly (readonly [tensor: number, message: string])[];
-  /** Runs once, after the weights have arrived. */
-  readonly prepare: Steps;
+/** What is received, but read by no shader, has no tensor. */
+export interface GpuPort extends Port {
+  readonly tensor?: number;
+}
+
+export interface GpuStage extends Stage<GpuPort> {
+  /** The tensors that it is the first to use. */
+  readonly makes: readonly number[];
   readonly steps: Steps;
+}
+
+export interface GpuPlan extends Plan {
+  readonly tensors: readonly GpuTensor[];
+  /** Runs once, after the weights have arrived. */
+  readonly prepare: GpuStage;
+  readonly stages: readonly GpuStage[];
+  /** Positions among the feeds and the outputs. A cache's two tensors have one home. */
+  readonly states?: readonly { readonly input: number; readonly output: number }[];
   readonly profile?: boolean;
 }

@@ -1,164 +1,231 @@
-// The part of a GPU back end that knows nothing of WebGL or WebGPU.
+// The part of a GPU back end that knows nothing of WebGL or WebGPU: setting up, recovering, and a run's two ends.
 
-import type { ProfileEntry } from '../../types/index.d.ts';
+import type { Feed, LoadOptions, ProfileEntry } from '../../types/index.d.ts';
 import type { AsyncRunner, Backend } from '../backend.ts';
-import { fail } from '../errors.ts';
-import { Sizes } from '../sizes.ts';
+import type { ControlFlow } from '../control.ts';
+import { fail, quote } from '../errors.ts';
+import { type CheckedFeeds, refuse } from '../feeds.ts';
+import type { Picture } from '../picture.ts';
 import { arrayOf, elementCount, type Value } from '../tensor.ts';
-import type { Device, Program } from './device.ts';
-import { type Placed, pack, place, unpack } from './layout.ts';
-import type { GpuPlan, Step, Steps } from './plan.ts';
-import { launchesOf, type RunSchedule, scheduleRun, upload } from './schedule.ts';
-
-/** Rejects if this host can't run the back end. */
-type DeviceOpener = (plan: GpuPlan) => Promise<Device>;
+import type { Device, DeviceOpener, Program } from './device.ts';
+import { GpuEngine, type GpuValue } from './engine.ts';
+import { outputOf, type Upload } from './exchange.ts';
+import { NO_ELEMENTS } from './layout.ts';
+import type { GpuPlan, GpuStage, Step } from './plan.ts';
+import { GpuStates } from './states.ts';
 
 const ID_BYTES = 4;
 
-const plainSteps = (steps: Steps): Step[] => steps.flatMap((step) => ('times' in step ? step.steps : step));
+function stepsOf({ steps, next }: GpuStage): Step[] {
+  const nested = next.kind === 'if' ? [...next.whenTrue, ...next.whenFalse] : next.kind === 'loop' ? next.body : [];
+  return [...steps.flatMap((step) => ('times' in step ? step.steps : step)), ...nested.flatMap(stepsOf)];
+}
 
 function programsOf(plan: GpuPlan, file: Uint8Array): Program[] {
   const sources = new TextDecoder().decode(file.subarray(ID_BYTES)).split('\0');
   const programs: Program[] = [];
-  for (const { program, reads, writes } of plainSteps([...plan.prepare, ...plan.steps])) {
+  for (const { program, reads, writes } of [plan.prepare, ...plan.stages].flatMap(stepsOf)) {
     programs[program] = { source: sources[program], reads: reads.length, writes: writes.length };
   }
   return programs;
 }
 
-class GpuRunner implements AsyncRunner {
-  readonly #plan: GpuPlan;
-  readonly #open: DeviceOpener;
+/** For each output, whether the caller gets it on the GPU. States and texts are put in order by the processor. */
+function outputsOnGpu(plan: GpuPlan, { preferredOutputLocation: wish = 'cpu' }: LoadOptions): boolean[] {
+  const { outputs } = FOLDER.manifest;
+  const wishes = new Map(
+    typeof wish === 'object' && wish ? Object.entries(wish) : outputs.map(({ name }) => [name, wish]),
+  );
+  for (const [name, location] of wishes) {
+    if (!outputs.some((output) => output.name === name)) fail('BAD_OPTION', `There is no output ${quote(name)}`);
+    if (location !== 'cpu' && location !== 'gpu-buffer') {
+      fail('BAD_OPTION', `preferredOutputLocation takes "cpu" or "gpu-buffer", not ${quote(location)}`);
+    }
+  }
+  return outputs.map(
+    ({ name, isText }, k) =>
+      wishes.get(name) === 'gpu-buffer' && !isText && !plan.states?.some(({ output }) => output === k),
+  );
+}
+
+interface Setting {
+  readonly plan: GpuPlan;
+  readonly open: () => Promise<Device>;
   /** Kept, to set up another device after one is lost. */
-  readonly #files: { readonly shaders: Promise<Uint8Array>; readonly weights: Promise<Uint8Array> };
-  readonly #sizes: Sizes;
+  readonly shaders: Promise<Uint8Array>;
+  readonly weights: Promise<Uint8Array>;
+  readonly staysOnGpu: readonly boolean[];
+  readonly controlFlow?: ControlFlow;
+}
+
+class GpuRunner implements AsyncRunner {
+  readonly states: GpuStates;
+  readonly #setting: Setting;
   readonly #profile = new Map<Step, ProfileEntry>();
   #device: Device;
-  #isSetUp = false;
+  /** Undefined until the device is set up. */
+  #engine?: GpuEngine;
   #isReleased = false;
-  #schedule?: RunSchedule;
-  /** The version of the sizes that the schedule is for. */
-  #version = -1;
 
-  constructor(plan: GpuPlan, open: DeviceOpener, device: Device, files: Promise<Uint8Array>[]) {
-    this.#plan = plan;
-    this.#open = open;
+  constructor(setting: Setting, device: Device) {
+    this.#setting = setting;
     this.#device = device;
-    this.#files = { shaders: files[0], weights: files[1] };
-    this.#sizes = new Sizes(plan.registers);
-    for (const step of plainSteps(plan.steps)) {
+    this.states = new GpuStates(setting.plan);
+    for (const step of setting.plan.stages.flatMap(stepsOf)) {
       if (step.label) this.#profile.set(step, { ...step.label, calls: 0, milliseconds: 0 });
     }
   }
 
+  get device(): GPUDevice | undefined {
+    return this.#device.native;
+  }
+
   /** Compiles while the weights arrive. A static model is laid out too, so that one that doesn't fit fails to load. */
-  async setUp(): Promise<void> {
-    const plan = this.#plan;
+  async setUp(): Promise<GpuEngine> {
+    const { plan, shaders, weights, controlFlow } = this.#setting;
     const device = this.#device;
+    const engine = new GpuEngine(plan, device, this.#profile, controlFlow);
     this.#isReleased = false;
-    await device.watch(async () => {
-      const tensors = this.#placeTensors();
-      const fixed = tensors.filter((tensor) => tensor.fixed);
-      device.reserve(fixed);
+    this.states.moveTo(engine);
+    await this.#blamingDevice(async () => {
+      const fixed = device.watch(() => engine.reserveFixed());
+      const writeWeights = ({ buffer }: Uint8Array): void => {
+        for (const tensor of fixed) {
+          if (tensor.at === undefined || !tensor.quads) continue;
+          engine.write(tensor, new arrayOf[tensor.type](buffer as ArrayBuffer, tensor.at, elementCount(tensor.dims)));
+        }
+      };
       // A file may still arrive after the load has failed or been aborted, and must then make nothing.
       const arrival = (file: Uint8Array): Uint8Array =>
         this.#isReleased ? fail('RELEASED', 'The load has ended') : file;
       await Promise.all([
-        this.#files.shaders.then((file) => device.compile(programsOf(plan, arrival(file)))),
-        this.#files.weights.then((file) => this.#writeWeights(fixed, arrival(file))),
+        shaders.then((file) => device.compile(programsOf(plan, arrival(file)))),
+        weights.then((file) => device.watch(() => writeWeights(arrival(file)))),
       ]);
-      const launches = launchesOf(plan.prepare, tensors, this.#sizes);
-      if (launches.length) {
-        const schedule = { launches, readbacks: [], results: new Uint8Array() };
-        device.prepare(schedule);
-        await device.execute(schedule);
-      }
-      for (const tensor of fixed) if (tensor.fixed === 'spent') device.free(tensor);
-      if (!plan.inputs.some(({ binds, values }) => binds || values)) this.#layOut();
+      await engine.run([plan.prepare], []);
+      device.watch(() => {
+        for (const tensor of fixed) if (tensor.fixed === 'spent') device.free(tensor);
+        const [first] = plan.stages;
+        if (!this.#isReleased && !first.receive.some(({ binds, values }) => binds || values)) engine.prepare(first, []);
+      });
+      await device.settle();
     });
-    this.#isSetUp = true;
+    this.#engine = engine;
+    return engine;
   }
 
-  async run(feeds: readonly Value[]): Promise<readonly Value[]> {
-    if (this.#device.broken || !this.#isSetUp) {
-      this.release();
-      this.#device = await this.#open(this.#plan);
-      await this.setUp();
+  takes(feed: Feed): boolean {
+    return ['gpu-buffer', 'texture', 'picture'].includes(feed.location as string);
+  }
+
+  async capture<T>(feeds: CheckedFeeds, use: (copies: CheckedFeeds) => Promise<T>): Promise<T> {
+    const uploads: Upload[] = [];
+    try {
+      return await use(
+        feeds.map((feed, position): GpuValue | undefined => {
+          if (!feed?.onGpu) return feed && { data: feed.data.slice(), dims: [...feed.dims] };
+          return { data: NO_ELEMENTS, dims: [...feed.dims], fill: this.#filler(feed.onGpu, position, uploads) };
+        }),
+      );
+    } finally {
+      for (const upload of uploads) upload.free();
     }
+  }
+
+  async run(feeds: readonly Value[], wanted?: readonly number[]): Promise<readonly Value[]> {
+    const { plan, staysOnGpu } = this.#setting;
+    const engine = this.#engine && !this.#device.broken ? this.#engine : await this.#recover();
     const device = this.#device;
-    const milliseconds = this.#plan.profile ? [] : undefined;
-    for (const [i, port] of this.#plan.inputs.entries()) this.#sizes.bind(port, feeds[i]);
-    await device.watch(async () => {
-      const schedule = this.#layOut();
-      for (const [i, feed] of schedule.feeds.entries()) {
-        if (!feed?.tensor.quads) continue;
-        pack(feed.tensor, feeds[i].data, feed.words);
-        device.write(feed.tensor, feed.words);
+    const isState = (position: number) => plan.states?.some(({ output }) => output === position);
+    const positions = [...new Set(wanted ?? [...staysOnGpu.keys()].filter((position) => !isState(position)))];
+    const fetched = positions.filter((position) => !staysOnGpu[position]);
+    const values: GpuValue[] = [...feeds];
+    this.states.complete(values);
+    return this.#blamingDevice(async () => {
+      const residents = await engine.run(plan.stages, values, fetched);
+      this.states.results = residents;
+      if (fetched.length > 0 && fetched.length === positions.length) return residents;
+
+      const results: Value[] = [...residents];
+      for (const position of positions.filter((position) => staysOnGpu[position])) {
+        const { tensor, dims } = residents[position];
+        const { type } = FOLDER.manifest.outputs[position];
+        const onGpu = outputOf(
+          device.watch(() => device.exchange.give(tensor, type)),
+          type,
+          dims,
+        );
+        results[position] = { data: NO_ELEMENTS, dims, onGpu };
       }
-      await device.execute(schedule, milliseconds);
-    });
-    const { launches, checks, outputs } = this.#schedule as RunSchedule;
-    milliseconds?.forEach((time, i) => {
-      const entry = this.#profile.get(launches[i].step) as ProfileEntry;
-      entry.calls++;
-      entry.milliseconds += time;
-    });
-    for (const { words, message } of checks) if (words[0]) fail('BAD_FEED', message);
-    return outputs.map(({ tensor, words, value }) => {
-      unpack(tensor, words, value.data);
-      return value;
+      await device.read([]);
+      return results;
     });
   }
 
   profile(): ProfileEntry[] | undefined {
-    if (!this.#plan.profile) return undefined;
+    if (!this.#setting.plan.profile) return undefined;
     return [...this.#profile.values()].map((entry) => ({ ...entry, nodes: [...entry.nodes] }));
   }
 
   release(): void {
-    this.#isSetUp = false;
+    this.#engine = undefined;
     this.#isReleased = true;
-    this.#schedule = undefined;
     this.#device.release();
   }
 
-  #placeTensors(): Placed[] {
-    return this.#plan.tensors.map((tensor) => place(tensor, this.#sizes.dims(tensor)));
+  /** A loss, or an error that the device reports, is the cause of whatever else went wrong. */
+  #blamingDevice<T>(work: () => Promise<T>): Promise<T> {
+    return work().catch(async (error) => {
+      await this.#device.settle();
+      throw error;
+    });
   }
 
-  #writeWeights(tensors: readonly Placed[], file: Uint8Array): void {
-    for (const tensor of tensors) {
-      if (tensor.at === undefined || !tensor.quads) continue;
-      const { words } = upload(this.#device, tensor);
-      pack(tensor, new arrayOf[tensor.type](file.buffer as ArrayBuffer, tensor.at, elementCount(tensor.dims)), words);
-      this.#device.write(tensor, words);
-    }
+  async #recover(): Promise<GpuEngine> {
+    this.release();
+    this.#device = await this.#setting.open();
+    return this.setUp();
   }
 
-  #layOut(): RunSchedule {
-    if (this.#schedule && this.#version === this.#sizes.version) return this.#schedule;
-    this.#schedule = undefined;
-    this.#sizes.compute(this.#plan);
-    const tensors = this.#placeTensors();
-    this.#device.reserve(tensors.filter((tensor) => !tensor.fixed));
-    const schedule = scheduleRun(this.#plan, tensors, this.#sizes, this.#device);
-    this.#device.prepare(schedule);
-    this.#version = this.#sizes.version;
-    this.#schedule = schedule;
-    return schedule;
+  /** A picture is uploaded at once, since the caller may close or redraw it. */
+  #filler(feed: { picture?: Picture }, position: number, uploads: Upload[]): GpuValue['fill'] {
+    const input = FOLDER.manifest.inputs[position];
+    if (this.#setting.plan.stages[0].receive[position].values) refuse(input, 'decides sizes, so it needs its data');
+    if (input.state?.outerAxis) refuse(input, 'is a cache, so it needs its data');
+    const { picture } = feed;
+    if (!picture) return (tensor) => this.#device.exchange.take(feed, input, tensor);
+
+    const upload = (device: Device): Upload => {
+      uploads.push(device.watch(() => device.exchange.upload(picture, input)));
+      return uploads[uploads.length - 1];
+    };
+    const device = this.#device;
+    const early = device.broken ? undefined : upload(device);
+    return (tensor) => ((device === this.#device && early) || upload(this.#device)).sample(tensor);
   }
 }
 
-export function gpuBackend(name: string, open: DeviceOpener): Backend<GpuPlan> {
+export function gpuBackend(name: string, openDevice: DeviceOpener, controlFlow?: ControlFlow): Backend<GpuPlan> {
   const files = [`${name}-shaders.bin`, `${name}-weights.bin`];
   return {
     files: () => files,
-    async start(plan, { download }) {
-      const device = await open(plan);
-      const arriving = files.map((file) => download.read(file));
+    async start(plan, { options, download }) {
+      const staysOnGpu = outputsOnGpu(plan, options);
+      const given = { device: options.device };
+      const open = () => openDevice(plan, given);
+      const device = await open();
+      if (
+        device.emulator &&
+        FOLDER.manifest.avoidsSoftware &&
+        !(options.backend ?? options.device ?? options.prefetched)
+      ) {
+        device.release();
+        fail('UNSUPPORTED', `The GPU is emulated in software (${device.emulator}), which is slower than wasm`);
+      }
+      const [shaders, weights] = files.map((file) => download.read(file));
       // If setting up fails first, nothing else waits for these.
-      Promise.allSettled(arriving);
-      const runner = new GpuRunner(plan, open, device, arriving);
+      Promise.allSettled([shaders, weights]);
+      const runner = new GpuRunner({ plan, open, shaders, weights, staysOnGpu, controlFlow }, device);
       try {
         await download.unlessAborted(runner.setUp());
         return runner;

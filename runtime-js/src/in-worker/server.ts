@@ -30,6 +30,8 @@ const page = openChannel(port, {
   async load(options: PostedOptions) {
     model = await INDEX.load({
       ...options,
+      // What lies on a GPU can't be posted.
+      preferredOutputLocation: undefined,
       fetch: options.fetch ? fetchInPage : undefined,
       onProgress: options.onProgress ? (progress) => page.call('progress', progress) : undefined,
     });

@@ -24,6 +24,6 @@ FOLDER.withDefaults = (model) => {
 
   model.inputNames = model.inputNames.filter((name) => !defaults.has(name));
   model.inputMetadata = model.inputMetadata.filter(({ name }) => !defaults.has(name));
-  model.run = (feeds, outputNames) => run(completed(feeds), outputNames);
+  model.run = (feeds, outputNames) => run(completed(feeds as Feeds), outputNames);
   model.runSync = (feeds, into) => runSync(completed(feeds), into);
 };

@@ -1,5 +1,5 @@
 // A classifier's labels, which kernels know only by their positions.
-import type { Metadata, Results, Tensor, TextTensor } from '../../types/index.d.ts';
+import type { Metadata, Results } from '../../types/index.d.ts';
 
 FOLDER.withLabels = (model) => {
   const { run, runSync } = model;
@@ -8,9 +8,9 @@ FOLDER.withLabels = (model) => {
   function withTexts(results: Results): Results {
     for (const { name, labels, isText } of outputs) {
       if (!isText || !Object.hasOwn(results, name)) continue;
-      const { data, dims } = results[name];
+      const { data } = results[name];
       const texts = Array.from(data as Int32Array, (position) => (labels as string[])[position]);
-      (results as Record<string, Tensor | TextTensor>)[name] = { type: 'string', data: texts, dims };
+      Object.assign(results[name], { type: 'string', data: texts });
     }
     return results;
   }

@@ -1,7 +1,7 @@
 // What a model keeps from one run to the next: its state, and the number of runs for its random operators.
 
 import type { State } from '../../types/index.d.ts';
-import type { SyncRunner } from '../backend.ts';
+import type { StateStore, SyncRunner } from '../backend.ts';
 import type { fail } from '../errors.ts';
 import type { CheckedFeeds, sizeChecker } from '../feeds.ts';
 import type { Input, Manifest, StateLink } from '../manifest.ts';
@@ -26,6 +26,8 @@ interface Tools {
   readonly fail: typeof fail;
   readonly sizeChecker: typeof sizeChecker;
   readonly copyOut: typeof copyOut;
+  /** Does the work after the runs already queued. */
+  enqueue<T>(work: () => Promise<T>): Promise<T>;
 }
 
 export type KeeperFactory = typeof createKeeper;
@@ -37,7 +39,7 @@ interface Kept extends StateLink {
   changes: number;
   /** Undefined at the start. */
   dims?: readonly number[];
-  /** Its address in the back end's memory. Without one, it is in `copy`. */
+  /** Its address in the back end's memory. Without one, it is in `copy`, or on the GPU. */
   at?: number;
   copy?: Elements;
   /** In the run that is under way: the address of its input, and whether the caller gave that. */
@@ -68,7 +70,12 @@ function move(states: readonly Kept[], buffer: ArrayBuffer): void {
     if ((states[k].at as number) < (states[k].placed as number)) moveOne(states[k]);
 }
 
-export function createKeeper({ inputs, outputs, seeded }: Manifest, tools: Tools, givenSeed?: number): Keeper {
+export function createKeeper(
+  { inputs, outputs, seeded }: Manifest,
+  tools: Tools,
+  givenSeed?: number,
+  onGpu?: StateStore,
+): Keeper {
   const states: Kept[] = inputs.flatMap((input, position) =>
     input.state ? [{ ...input.state, input, position, changes: 0 }] : [],
   );
@@ -85,7 +92,10 @@ export function createKeeper({ inputs, outputs, seeded }: Manifest, tools: Tools
     return { data: data as Elements, dims };
   }
 
-  const publicFace = (state: Kept): State => ({
+  const asTensor = ({ input, outerAxis }: Kept, value: Value) =>
+    tools.copyOut(input, withAxisMoved(value, 0, outerAxis));
+
+  const publicFace = (state: Kept, k: number): State => ({
     input: state.input.name,
     output: outputs[state.output].name,
     get dims() {
@@ -94,7 +104,12 @@ export function createKeeper({ inputs, outputs, seeded }: Manifest, tools: Tools
     get changes() {
       return state.changes;
     },
-    read: () => state.dims && tools.copyOut(state.input, withAxisMoved(current(state), 0, state.outerAxis)),
+    read: () =>
+      onGpu
+        ? tools.fail('UNSUPPORTED', 'A state on a GPU has to be waited for: use download()')
+        : state.dims && asTensor(state, current(state)),
+    download: () =>
+      tools.enqueue(async () => state.dims && asTensor(state, onGpu ? await onGpu.download(k) : current(state))),
   });
 
   function zeros({ input, start, outerAxis }: Kept, sizes: readonly number[]): Value {
@@ -143,7 +158,7 @@ export function createKeeper({ inputs, outputs, seeded }: Manifest, tools: Tools
       for (const { input, output, outerAxis } of states) {
         const dims = movedDims(results[output].dims, 0, outerAxis);
         if (
-          results[output].data.length > 0 &&
+          elementCount(dims) > 0 &&
           input.sizes.some((size, axis) => typeof size === 'number' && size !== dims[axis])
         ) {
           tools.fail(
@@ -157,14 +172,17 @@ export function createKeeper({ inputs, outputs, seeded }: Manifest, tools: Tools
 
     commit() {
       if (seed) countRun(seed);
+      onGpu?.commit();
       for (const state of states) {
         const result = results[state.output];
-        const isEmpty = result.data.length === 0;
+        const isEmpty = elementCount(result.dims) === 0;
         const next = isEmpty ? values[state.position] : result;
         if (!isEmpty || state.isFed) state.changes++;
         if (isEmpty && !state.dims && !state.isFed) continue;
-        if (state.placed === undefined || (!isEmpty && result.data.byteOffset !== state.placed)) {
-          if (next.data !== state.copy) store(state, next);
+        if (onGpu) {
+          state.dims = next.dims;
+        } else if (!isEmpty && result.data.byteOffset !== state.placed) {
+          store(state, next);
         } else {
           state.dims = [...next.dims];
           state.at = state.placed;
@@ -174,6 +192,7 @@ export function createKeeper({ inputs, outputs, seeded }: Manifest, tools: Tools
     },
 
     reset() {
+      onGpu?.reset();
       for (const state of states) {
         state.dims = state.at = state.copy = undefined;
         state.changes++;

@@ -3,16 +3,15 @@ import type { Backend, Loading, SyncRunner } from '../backend.ts';
 import { type Download, OTHER_CONVERSION } from '../download.ts';
 import { fail } from '../errors.ts';
 import type { WasmPlan } from '../manifest.ts';
-import type { ControlFlow } from './control.ts';
 import { instantiate, type Kernels, type ThreadSetup } from './kernels.ts';
-import { Machine } from './machine.ts';
+import { Machine, type WasmControl } from './machine.ts';
 import { createMemory, stackEnd } from './memory.ts';
 import type { Pool, PoolStarter } from './pool.ts';
 
 /** What is bundled only for the models that need it. */
 interface Parts {
   readonly startPool?: PoolStarter;
-  readonly control?: ControlFlow;
+  readonly control?: WasmControl;
 }
 
 /** A module with one function: three empty vectors, and f32x4.relaxed_madd. */

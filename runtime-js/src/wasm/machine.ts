@@ -1,37 +1,35 @@
-import { fail, shapeText } from '../errors.ts';
-import type { WasmAction, WasmPlan, WasmPort, WasmStage } from '../manifest.ts';
+import type { WasmPlan, WasmPort, WasmStage } from '../manifest.ts';
 import { Sizes } from '../sizes.ts';
+import { type Engine, refuseShape, runStages, type Started } from '../stages.ts';
 import { arrayOf, copyElements, elementCount, type Value } from '../tensor.ts';
-import type { ControlFlow } from './control.ts';
 import type { Kernels } from './kernels.ts';
 import { growMemory } from './memory.ts';
 import type { Profiler } from './profiler.ts';
 
 /** What a stage keeps between runs, so that one with unchanged sizes computes and allocates nothing. */
-interface StageState {
+interface StageState extends Started<Value> {
   /** The version of the sizes for which the table and the views were made. */
   version: number;
   /** Views of the heap. */
   receive: Value[];
   send: Value[];
-  /** The values of the If or Loop that follows, outside the heap. */
-  readonly held: Value[];
+  checks: Value[];
 }
 
-const NOTHING: readonly Value[] = [];
+export type WasmControl = Engine<WasmStage, Value>['control'];
 
 /** Runs a plan's stages on one instance. */
-export class Machine {
+export class Machine implements Engine<WasmStage, Value> {
   readonly #kernels: Kernels;
   readonly #memory: WebAssembly.Memory;
   readonly #heap: number;
   readonly sizes: Sizes;
   readonly #states = new Map<WasmStage, StageState>();
-  readonly #control?: ControlFlow;
+  readonly control: WasmControl;
   readonly profiler?: Profiler;
 
-  constructor(plan: WasmPlan, kernels: Kernels, memory: WebAssembly.Memory, heap: number, control?: ControlFlow) {
-    this.#control = control;
+  constructor(plan: WasmPlan, kernels: Kernels, memory: WebAssembly.Memory, heap: number, control: WasmControl) {
+    this.control = control;
     this.#kernels = kernels;
     this.#memory = memory;
     this.#heap = heap;
@@ -41,22 +39,14 @@ export class Machine {
 
   /** The results are views of the heap. */
   run(stages: readonly WasmStage[], values: readonly Value[]): readonly Value[] {
-    let passed = values;
-    for (let i = 0; i < stages.length; i++) {
-      const stage = stages[i];
-      const state = this.#enter(stage, passed);
-      if (this.profiler) this.profiler.run(stage);
-      else this.#kernels.run(this.#heap, stage.table, stage.steps.length);
-      passed = this.#act(stage.next, state, stages[i + 1]);
-    }
-    return passed;
+    return runStages<WasmStage, Value>(this, stages, values).next().value as readonly Value[];
   }
 
   /** Binds the stage's sizes, and lays it out if they have changed. */
   prepare(stage: WasmStage, values: readonly Value[]): StageState {
     let state = this.#states.get(stage);
     if (!state) {
-      state = { version: -1, receive: [], send: [], held: [] };
+      state = { version: -1, receive: [], send: [], checks: [], held: [] };
       this.#states.set(stage, state);
     }
     const ports = stage.receive;
@@ -65,16 +55,15 @@ export class Machine {
     return state;
   }
 
-  /** Prepares a stage, and copies in what it receives. */
-  #enter(stage: WasmStage, values: readonly Value[]): StageState {
+  start(stage: WasmStage, values: readonly Value[]): StageState {
     const state = this.prepare(stage, values);
     for (let i = 0; i < state.receive.length; i++) {
       const { data, dims } = state.receive[i];
-      if (values[i].data.length !== data.length) {
-        fail('BAD_FEED', `A subgraph gave the shape ${shapeText(values[i].dims)} in place of ${shapeText(dims)}`);
-      }
+      if (values[i].data.length !== data.length) refuseShape(values[i].dims, dims);
       if (data !== values[i].data) copyElements(data, values[i].data);
     }
+    if (this.profiler) this.profiler.run(stage);
+    else this.#kernels.run(this.#heap, stage.table, stage.steps.length);
     return state;
   }
 
@@ -96,21 +85,7 @@ export class Machine {
     };
     state.receive = stage.receive.map(view);
     state.send = stage.send.map(view);
+    state.checks = stage.checks?.map(view) ?? [];
     state.version = sizes.version;
-  }
-
-  /** Gives what the following stage receives. */
-  #act(action: WasmAction, { send, held }: StageState, following: WasmStage): readonly Value[] {
-    switch (action.kind) {
-      case 'return':
-        return send;
-      case 'read':
-        this.sizes.read(action.into, send[0].data);
-        return NOTHING;
-      case 'check':
-        return send[0].data[0] ? fail('BAD_FEED', action.message) : NOTHING;
-      default:
-        return (this.#control as ControlFlow)(this, action, send, held, following.receive);
-    }
   }
 }

@@ -5,7 +5,7 @@ import { deviceLost } from '../gpu/device.ts';
 
 export type Gl = WebGL2RenderingContext;
 
-const OPTIONS: WebGLContextAttributes = { alpha: false, antialias: false, depth: false, stencil: false };
+const OPTIONS: WebGLContextAttributes = { antialias: false, depth: false, stencil: false };
 
 /** One triangle that covers the viewport. */
 const VERTEX_SHADER = `#version 300 es

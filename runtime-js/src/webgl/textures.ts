@@ -14,10 +14,14 @@ export interface Texture extends Extent {
   framebuffer?: WebGLFramebuffer;
 }
 
+/** A lasting tensor's width can't follow its size, since what it holds has to stay where it is. */
+const LASTING_WIDTH_BITS = 11;
+
 /** About square, since GPUs shade and cache in small squares. */
 export function extentOf(tensor: Placed, largestSide: number): Extent {
   const quads = Math.max(tensor.quads, 1);
-  const width = 2 ** Math.min(Math.ceil(Math.log2(quads) / 2), Math.floor(Math.log2(largestSide)));
+  const bits = tensor.lasting ? LASTING_WIDTH_BITS : Math.ceil(Math.log2(quads) / 2);
+  const width = 2 ** Math.min(bits, Math.floor(Math.log2(largestSide)));
   const height = Math.ceil(quads / width);
   if (height > largestSide) tooLarge(tensor, `textures of ${largestSide} texels a side`);
   return { width, height };
@@ -53,4 +57,12 @@ export function bindFramebuffer(gl: Gl, home: Texture, layers: number): void {
 export function deleteTexture(gl: Gl, home: Texture | undefined): void {
   gl.deleteFramebuffer(home?.framebuffer ?? null);
   gl.deleteTexture(home?.texture ?? null);
+}
+
+/** Runs the program that is in use for `count` texels from `first` on, at least. */
+export function drawTexels(gl: Gl, home: Texture, layers: number, width: number, first: number, count: number): void {
+  bindFramebuffer(gl, home, layers);
+  const top = Math.floor(first / width);
+  gl.viewport(0, top, width, Math.ceil((first + count) / width) - top);
+  gl.drawArrays(gl.TRIANGLES, 0, 3);
 }

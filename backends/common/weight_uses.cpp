@@ -1,8 +1,8 @@
-#include "backends/wasm/weight_uses.hpp"
+#include "backends/common/weight_uses.hpp"
 
 #include "graph/build/stored_weights.hpp"
 
-namespace netkiln::wasm {
+namespace netkiln {
 namespace {
 
 /// Two copies of fewer cost nothing to speak of.
@@ -37,4 +37,4 @@ WeightUses::Readers WeightUses::readers_of(Value weights) const {
   return found != readers_.end() ? found->second : Readers{};
 }
 
-}  // namespace netkiln::wasm
+}  // namespace netkiln

@@ -1,12 +1,11 @@
-#include "backends/wasm/panels.hpp"
+#include "backends/common/panels.hpp"
 
 #include <algorithm>
 
-#include "backends/wasm/calls.hpp"
 #include "graph/build/stored_weights.hpp"
 #include "graph/build/tensor_ops.hpp"
 
-namespace netkiln::wasm {
+namespace netkiln {
 namespace {
 
 /// A kernel keeps a panel of floats, or four rows of activations, on its stack.
@@ -23,8 +22,8 @@ class LevelPacker {
         padded_depth_(round_up(depth_, bits == 4 ? kRoundedBlock : kPanelStep).value()),
         packed_{bits, quantised.block > 0 && quantised.block < depth_ ? quantised.block : padded_depth_,
                 has_zero_points},
-        blocks_(whole_blocks(depth_, packed_.block)),
-        panels_(whole_blocks(columns_, kPanelColumns)) {}
+        blocks_(ceil_div(depth_, packed_.block).value()),
+        panels_(ceil_div(columns_, kPanelColumns).value()) {}
 
   std::optional<PackedLevels> pack(Builder& b) {
     if (packed_.block % kPanelStep != 0) return std::nullopt;
@@ -136,7 +135,8 @@ Expr decoding_in_panels(Builder& b, Value matrix, const Expr& formula) {
                  [&](const Expr& part) { return replacements.contains(part) ? replacements.at(part) : part; });
 }
 
-/// Whether a formula only unpacks what was stored, in at most half the bytes. A table that is computed stays expanded.
+}  // namespace
+
 bool is_compressed(Value matrix, const Expr& formula) {
   int64_t stored = 0;
   for (const Value source : sources_of(formula)) stored += source->bytes().value();
@@ -144,8 +144,6 @@ bool is_compressed(Value matrix, const Expr& formula) {
   const int64_t elements = matrix->size().value();
   return stored >= elements / 8 && stored < 3 * elements && std::ranges::none_of(nodes_of(formula), is_costly);
 }
-
-}  // namespace
 
 std::optional<PackedLevels> pack_levels(Builder& b, Value weights, const QuantisedWeights& quantised) {
   if (weights->size().value() / weights->shape.back().value() > kDeepestMatrix) return std::nullopt;
@@ -195,4 +193,4 @@ Expr decoded_at(const Expr& decoding, const Index& index) {
                   {index[1] / kPanelColumns, index[0] / kPanelStep, index[0] % kPanelStep, index[1] % kPanelColumns});
 }
 
-}  // namespace netkiln::wasm
+}  // namespace netkiln

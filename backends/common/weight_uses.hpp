@@ -4,7 +4,7 @@
 
 #include "graph/ir/graph.hpp"
 
-namespace netkiln::wasm {
+namespace netkiln {
 
 /// Whether the node is a product, a convolution or a recurrent layer whose operand 1 is the same in every run.
 bool has_weights(const Node& node);
@@ -32,4 +32,4 @@ class WeightUses {
   int64_t multiplied_elements_ = 0;
 };
 
-}  // namespace netkiln::wasm
+}  // namespace netkiln

@@ -4,7 +4,7 @@
 
 // The form in which a product's compressed matrix is downloaded and kept: panels of 8 columns.
 
-namespace netkiln::wasm {
+namespace netkiln {
 
 inline constexpr int64_t kPanelColumns = 8;
 /// A decoding formula takes the depth in steps of so many.
@@ -26,6 +26,9 @@ struct PackedLevels {
 /// depth.
 std::optional<PackedLevels> pack_levels(Builder& b, Value weights, const QuantisedWeights& quantised);
 
+/// Whether a formula only unpacks what was stored, in at most half the bytes. A table that is computed stays expanded.
+bool is_compressed(Value matrix, const Expr& formula);
+
 /// A matrix's element as a formula of the coordinates panel, step, offset within the step, and column within the panel.
 /// It has the type of the matrix.
 Expr decoding_of(const PackedLevels& levels);
@@ -34,4 +37,4 @@ Expr kept_decoding(Builder& b, Value matrix);
 /// The element at `index` of the matrix that such a formula decodes.
 Expr decoded_at(const Expr& decoding, const Index& index);
 
-}  // namespace netkiln::wasm
+}  // namespace netkiln
