@@ -147,13 +147,16 @@ bool is_call(const Node& node, std::string_view kernel) {
 
 Graph lower(const Graph& graph, const std::vector<State>& states, const Target& target) {
   Graph lowered = Rewriter::run(Rewriter::run(graph, fold_doubles), lower_loops);
+  lowered = fuse_all_maps(merge_stored_products(lowered));
+  const WeightUses weight_uses(lowered);
   if (target.own_attention != nullptr) lowered = Rewriter::run(lowered, target.own_attention);
   lowered = decompose_attention(std::move(lowered), [](const Node&) { return true; });
   lowered = fuse_all_maps(lower_nodes(append_to_caches(lowered, states), target));
   lowered = lower_nodes(check_overflows(lowered), target);
-  lowered = Rewriter::run(keep_weights_packed(lowered, WeightUses(graph)), split_sources);
+  lowered = Rewriter::run(keep_weights_packed(lowered, weight_uses), split_sources);
+  lowered = fuse_sources(lowered);
   verify(lowered);  // The next step lets epilogues read through reshapes, as only a GPU's can.
-  return fuse_appends(resolve_reshapes(lowered, target));
+  return resolve_reshapes(lowered, target);
 }
 
 }  // namespace netkiln::gpu

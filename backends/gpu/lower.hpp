@@ -29,8 +29,10 @@ Values lower_suppress(Builder& b, const Node& node);
 
 /// Makes the Concat that extends a cache a Call of `append`, whose result shares the home of its first operand.
 Graph append_to_caches(const Graph& graph, const std::vector<State>& states);
-/// Gives each such Call, as its formula, what computes the new part.
-Graph fuse_appends(const Graph& graph);
+/// Computes Maps inside the first formula of an `append` or `attention`, which is evaluated once for each element.
+Graph fuse_sources(const Graph& graph);
+/// How many tensors a launch of the Call reads.
+size_t source_count(const Call& call, size_t operands, const Expr& epilogue);
 
 /// Keeps large weights of 4, 8 or 16 bits packed in words. Products and lookups decode what they read.
 Graph keep_weights_packed(const Graph& graph, const WeightUses& uses);

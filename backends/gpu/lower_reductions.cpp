@@ -72,6 +72,15 @@ Value lower_reduce(Rewriter& b, const Node& node) {
     }
     return apply_epilogue(b, node, b.map(node.output()->shape, element));
   }
+  if (x->type == DType::Bool && length == x->size()) {
+    // A Check's flags are few, so launches count for more than the divisions that find each one.
+    const FoldTerm flag = [&](const Index&, const Expr& step) {
+      return at_index(element, split_position(step, x->shape));
+    };
+    const Shape& shape = node.output()->shape;
+    return apply_epilogue(b, node, b.map(shape, fold_in_passes(b, shape, reduce.combine, length, flag)));
+  }
+
   // One axis at a time. What is left of the node is lowered in turn.
   size_t axis = reduce.first;
   while (x->shape[axis] == 1) ++axis;

@@ -87,10 +87,11 @@ Values read_packed(Builder& b, const Node& node, Packer packer) {
   }
   const Value matrix = node.operands[1];
   const Expr decoding = matrix->rank() == 2 ? packer.decoding(matrix) : Expr();
-  if (!decoding || node.inputs.size() - 1 + sources_of(decoding).size() > kMostSources) return {};
+  if (!decoding) return {};
   Call call = *node.as<Call>();
   call.formulas = {{"b", decoding}};
   call.shapes = {{"b", matrix->shape}};
+  if (source_count(call, 1, node.formula) > kMostSources) return {};
   return b.add(call, {node.operands[0]}, node.formula, {result});
 }
 

@@ -32,15 +32,19 @@ Values resolve(Rewriter& b, const Node& node, const Target& target) {
     for (Value& x : flattened.operands) x = is_layered(x, target) ? copied(b, x, x->shape) : x;
     return b.copy(flattened);
   }
-  if (!node.formula) return {};
-  const Expr formula = rewrite(node.formula, [&](const Expr& part) {
+  const auto read_through = [&](const Expr& part) {
     const Node* copy = part->op == Op::Load ? copied_by_reshape(part->source) : nullptr;
     // A copy at load costs a run nothing.
     if (copy == nullptr || (part->source->fixed && !node.output()->fixed)) return part;
+    // An append writes to its operand's home, so it must not read that.
+    if (is_call(node, "append") && underlying(copy->operands[0]) == underlying(node.operands[0])) return part;
     return load(copy->operands[0], reshaped_index(copy->operands[0]->shape, part->source->shape, part->operands));
-  });
-  if (formula == node.formula) return {};
-  const Values results = b.add(node.primitive, node.operands, formula, {{node.output()->type, node.output()->shape}});
+  };
+  Node changed = node;
+  if (node.formula) changed.formula = rewrite(node.formula, read_through);
+  for (Expr* formula : formulas_of(changed.primitive)) *formula = rewrite(*formula, read_through);
+  if (changed.formula == node.formula && changed.primitive == node.primitive) return {};
+  const Values results = b.copy(changed);
   // The Builder may now see that the Map only copies in order.
   const Node* reshape = produced_by<Reshape>(results[0]);
   const Values copies = reshape != nullptr ? resolve(b, *reshape, target) : Values{};

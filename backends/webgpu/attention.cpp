@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "backends/common/operation_count.hpp"
-#include "backends/gpu/layout.hpp"
+#include "backends/gpu/lower.hpp"
 #include "backends/gpu/wide_integers.hpp"
 #include "backends/webgpu/kernels.hpp"
 #include "graph/build/indexing.hpp"
@@ -31,13 +31,6 @@ Value add_view(Call& call, const std::string& name, Value x) {
     call.sizes.emplace_back(name + part, floor_div(steps[k++], 4));
   }
   return is_in_quads ? source : x;
-}
-
-size_t source_count(const Call& call, const Node& node) {
-  Values sources = sources_of(node.formula);
-  for (const auto& [name, formula] : call.formulas) std::ranges::copy(sources_of(formula), std::back_inserter(sources));
-  std::ranges::sort(sources, {}, &ValueInfo::id);
-  return 2 + sources.size() - std::ranges::unique(sources).size();
 }
 
 }  // namespace
@@ -72,18 +65,7 @@ Values lower_attention(Rewriter& b, const Node& node) {
                        {"first_key", with_last(1)},
                        {"end_key", with_last(1)}},
             .operations = operation_count(node)};
-  if (source_count(call, node) > gpu::kMostSources) return {};
-
-  // Each query is read once, so what makes it, such as a rotary embedding, may as well be done here.
-  const Node* map = produced_by<Map>(q);
-  if (map != nullptr && !q->fixed && b.has_one_use(q) && !gpu::needs_checks(map->formula)) {
-    Call fused = call;
-    fused.formulas[0].second = map->formula;
-    if (source_count(fused, node) <= gpu::kMostSources) {
-      call = std::move(fused);
-      b.absorb(*map);
-    }
-  }
+  if (gpu::source_count(call, 2, node.formula) > gpu::kMostSources) return {};
   const Values operands{add_view(call, "a", node.operands[1]), add_view(call, "b", node.operands[2])};
   return b.add(std::move(call), operands, node.formula, {{node.output()->type, shape}});
 }

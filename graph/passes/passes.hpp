@@ -66,6 +66,8 @@ Graph fold_scales(const Graph& graph);
 
 /// x * Q, x * K and x * V  become slices of one product  x * [Q K V].
 Graph merge_products(const Graph& graph);
+/// The same for stored weights of one format, for a back end on which each product costs a launch.
+Graph merge_stored_products(const Graph& graph);
 
 /// Lets a lookup read the matrix of a product, if that is its table transposed. Exporters store tied weights twice.
 ///

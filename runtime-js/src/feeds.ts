@@ -80,7 +80,7 @@ function checkedData(slot: Slot, data: Feed['data']): Elements {
 function fill(slot: Slot, feeds: Feeds, takes?: AsyncRunner['takes']): void {
   const { input } = slot;
   const feed = feeds[input.name];
-  const isOnGpu = feed && takes?.(feed);
+  const isOnGpu = (WITH_WEBGL || WITH_WEBGPU) && feed && takes?.(feed);
   let data: Feed['data'];
   let dims: Feed['dims'];
   try {
@@ -95,7 +95,7 @@ function fill(slot: Slot, feeds: Feeds, takes?: AsyncRunner['takes']): void {
   }
   if (feed.type != null && feed.type !== input.type) refuse(input, `was given type ${feed.type}`);
   slot.dims = checkedDims(input, dims);
-  slot.onGpu = isOnGpu ? feed : undefined;
+  if (WITH_WEBGL || WITH_WEBGPU) slot.onGpu = isOnGpu ? feed : undefined;
   if (isOnGpu) return;
   const count = elementCount(slot.dims);
   if (data.length !== count)

@@ -32,4 +32,11 @@ export interface Folder extends Parts {
 declare global {
   /** A constant of the converted module, and not of the host. */
   const FOLDER: Folder;
+
+  /** Replaced by true or false when index.js is bundled, which drops the other parts' code. */
+  const WITH_WASM: boolean;
+  const WITH_THREADS: boolean;
+  const WITH_CONTROL: boolean;
+  const WITH_WEBGL: boolean;
+  const WITH_WEBGPU: boolean;
 }

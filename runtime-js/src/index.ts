@@ -10,13 +10,6 @@ import { threadPool } from './wasm/pool.ts';
 import { openWebGl } from './webgl/device.ts';
 import { openWebGpu } from './webgpu/device.ts';
 
-/** Replaced by true or false when bundling, which drops the other parts' code. */
-declare const WITH_WASM: boolean;
-declare const WITH_THREADS: boolean;
-declare const WITH_CONTROL: boolean;
-declare const WITH_WEBGL: boolean;
-declare const WITH_WEBGPU: boolean;
-
 const backends: Backends = {
   wasm: WITH_WASM
     ? wasmBackend({

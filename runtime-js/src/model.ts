@@ -32,6 +32,8 @@ function locate(tensor: Tensor): void {
     Object.assign(tensor, { location: 'cpu', getData: async () => tensor.data, dispose() {} });
 }
 
+const WITH_GPU = WITH_WEBGL || WITH_WEBGPU;
+
 const refuseReleased = (): never => fail('RELEASED', 'The model has been released');
 
 function runFailed(error: unknown): never {
@@ -46,11 +48,10 @@ export function createModel(
   notes: Note[],
   { seed, preferredOutputLocation }: LoadOptions,
 ): Model {
-  const onGpu = (): Partial<AsyncRunner> => live() as AsyncRunner;
   const live = (): Runner => runner ?? refuseReleased();
-  let readFeeds = feedReader(manifest, onGpu().takes);
-  const tools = { fail, sizeChecker, copyOut, enqueue };
-  let keeper: Keeper | undefined = createKeeper?.(manifest, tools, seed, onGpu().states) ?? forgetful();
+  let readFeeds = feedReader(manifest, (runner as AsyncRunner).takes);
+  const tools = { fail, sizeChecker, copyOut, enqueue: WITH_GPU ? enqueue : undefined };
+  let keeper: Keeper | undefined = createKeeper?.(manifest, tools, seed, (runner as AsyncRunner).states) ?? forgetful();
   const results = resultWriter(manifest);
   let queue: Promise<unknown> = Promise.resolve();
   let released: Promise<void> | undefined;
@@ -96,7 +97,8 @@ export function createModel(
       try {
         const current = live();
         const wanted = outputNames == null ? undefined : results.select(outputNames);
-        if ('runSync' in current) return runAtOnce(current, readFeeds(feeds as Feeds), wanted);
+        if (!WITH_GPU || 'runSync' in current)
+          return runAtOnce(current as SyncRunner, readFeeds(feeds as Feeds), wanted);
         return current.capture(readFeeds(feeds as Feeds), (copies) =>
           enqueue(async (own) => finish(own, await current.run(own.begin(copies), wanted), wanted)),
         );
@@ -108,15 +110,15 @@ export function createModel(
     runSync(feeds, into) {
       try {
         const current = live();
-        if (!('runSync' in current)) fail('UNSUPPORTED', `runSync needs the wasm back end, not ${backend}`);
-        return runAtOnce(current, readFeeds(feeds), undefined, into);
+        if (WITH_GPU && !('runSync' in current)) fail('UNSUPPORTED', `runSync needs the wasm back end, not ${backend}`);
+        return runAtOnce(current as SyncRunner, readFeeds(feeds), undefined, into);
       } catch (error) {
         runFailed(error);
       }
     },
 
     async reset() {
-      return 'runSync' in live() ? keeper?.reset() : enqueue((own) => own.reset());
+      return 'runSync' in live() || !WITH_GPU ? keeper?.reset() : enqueue((own) => own.reset());
     },
 
     profile: () => live().profile() ?? fail('NOT_CONVERTED', 'profile() needs a conversion with --profile'),

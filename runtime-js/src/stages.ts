@@ -45,7 +45,7 @@ export function* runStages<S extends Stage, V extends Value>(
     });
     passed = started.send;
     if (next.kind === 'read') engine.sizes.read(next.into, passed[0].data);
-    else if (next.kind !== 'return' && engine.control)
+    else if (WITH_CONTROL && next.kind !== 'return' && engine.control)
       passed = yield* engine.control(engine, stage, started, stages[i + 1]);
   }
   return passed;

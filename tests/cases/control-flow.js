@@ -1,6 +1,6 @@
 // Branches, loops, sequences and indices out of range. The values are worked out from the specification.
 
-import { counting, floats, longs, of, WASM_ONLY } from '../operators/example.js';
+import { counting, floats, longs, of } from '../operators/example.js';
 
 const node = (op, inputs, outputs, attributes) => ({ op, inputs, outputs: [outputs].flat(), attributes });
 const constants = (tensors) => Object.entries(tensors).map(([name, tensor]) => ({ name, ...tensor }));
@@ -30,7 +30,6 @@ export default [
       { feeds: { x: counting(2), twice: of('bool', 1) }, expected: { y: floats([-1, -2, -1, -2]) } },
       { feeds: { x: counting(2), twice: of('bool', 0) }, expected: { y: floats([-1, -2]) } },
     ],
-    ...WASM_ONLY,
   },
   {
     name: 'Loop runs while its condition holds, grows a value and stacks another',
@@ -58,7 +57,6 @@ export default [
       { feeds: { x: floats([7]) }, expected: { last: floats([14]), history: floats([0, 14]), numbers: longs([0]) } },
       { feeds: { x: floats([-1]) }, expected: { last: floats([-32]), numbers: longs([0, 1, 2, 3, 4]) } },
     ],
-    ...WASM_ONLY,
   },
   {
     name: 'Scan over a length that is open, which may be 0',
@@ -67,7 +65,6 @@ export default [
       { feeds: { x: counting(4) }, expected: { total: floats(10), sums: floats([1, 3, 6, 10]) } },
       { feeds: { x: counting(0) }, expected: { total: floats(0), sums: floats([]) } },
     ],
-    ...WASM_ONLY,
   },
   {
     name: 'Scan backward along the second axis is unrolled',
@@ -147,7 +144,6 @@ export default [
       { feeds: { x: floats([0, 2, 0, -3]) }, expected: { y: floats([4, 9]) } },
       { feeds: { x: floats([0, 0]) }, expected: { y: floats([]) } },
     ],
-    ...WASM_ONLY,
   },
   {
     name: 'an index out of range rejects that run only',

@@ -1,6 +1,6 @@
 // Operators that move, gather, scatter, select and sample elements. The values are ONNX Runtime 1.32's.
 
-import { counting, example, floats, known, list, longs, of, WASM_ONLY } from '../operators/example.js';
+import { counting, example, floats, known, list, longs, of } from '../operators/example.js';
 
 export default [
   example(
@@ -35,14 +35,7 @@ export default [
     floats([1, 1, 1, 2, 2, 2, 1, 1, 1, 2, 2, 2], [4, 3]),
   ),
   example('both ways', 'Expand', {}, [counting(2, 1), longs([1, 3])], floats([1, 1, 1, 2, 2, 2], [2, 3])),
-  example(
-    'by a fractional step',
-    'Range',
-    {},
-    [floats(0.5), floats(2), floats(0.4)],
-    floats([0.5, 0.9, 1.3, 1.7]),
-    WASM_ONLY,
-  ),
+  example('by a fractional step', 'Range', {}, [floats(0.5), floats(2), floats(0.4)], floats([0.5, 0.9, 1.3, 1.7])),
   example(
     'in column-row-depth order',
     'DepthToSpace',
@@ -120,14 +113,13 @@ export default [
     [floats([2, 5, 1, 5, 1, 0], [3, 2]), list(2)],
     [floats([1, 0, 1, 5], [2, 2]), longs([1, 2, 2, 0], [2, 2])],
   ),
-  example('of a matrix', 'NonZero', {}, [floats([0, 3, 4, 5], [2, 2])], longs([0, 1, 1, 1, 0, 1], [2, 3]), WASM_ONLY),
+  example('of a matrix', 'NonZero', {}, [floats([0, 3, 4, 5], [2, 2])], longs([0, 1, 1, 1, 0, 1], [2, 3])),
   example(
     'with a short condition',
     'Compress',
     { axis: 1 },
     [counting(2, 3), of('bool', [0, 1])],
     floats([2, 5], [2, 1]),
-    WASM_ONLY,
   ),
   example(
     'in order of appearance',
@@ -135,7 +127,6 @@ export default [
     { sorted: 0 },
     [floats([2, 1, 1, 3, 2])],
     [floats([2, 1, 3]), longs([0, 1, 3]), longs([0, 1, 1, 2, 0]), longs([2, 2, 1])],
-    WASM_ONLY,
   ),
   example(
     'rows',
@@ -143,7 +134,6 @@ export default [
     { axis: 0 },
     [floats([1, 2, 1, 0, 1, 2], [3, 2])],
     [floats([1, 0, 1, 2], [2, 2]), longs([1, 0]), longs([1, 0, 1]), longs([1, 2])],
-    WASM_ONLY,
   ),
   example(
     'for two classes',
@@ -157,7 +147,6 @@ export default [
       known(floats([0.2])),
     ],
     longs([0, 0, 0, 0, 1, 2, 0, 1, 1], [3, 3]),
-    WASM_ONLY,
   ),
   example(
     'cubically, leaving out what is outside',

@@ -1,6 +1,6 @@
 // Padding clamps its position and then drops what it has read, which must also work where there is nothing to read.
 
-import { counting, floats, longs, of, WASM_ONLY } from '../operators/example.js';
+import { counting, floats, longs, of } from '../operators/example.js';
 
 const constants = (tensors) => Object.entries(tensors).map(([name, value]) => ({ name, ...value }));
 const padded = (x) => ({ op: 'Pad', inputs: [x, 'pads', 'filler'], outputs: ['padded'] });
@@ -17,7 +17,6 @@ export default [
       { feeds: { x: counting(2, 2), keep: of('bool', [0, 0]) }, expected: { padded: floats([9, 9], [1, 2]) } },
       { feeds: { x: counting(2, 2), keep: of('bool', [0, 1]) }, expected: { padded: floats([3, 4, 9, 9], [2, 2]) } },
     ],
-    ...WASM_ONLY,
   },
   {
     name: 'of no rows, each longer than a page of memory, stays inside the heap',

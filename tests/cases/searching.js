@@ -4,7 +4,6 @@ import { seeded, tensor } from '../support/tensors.js';
 
 const random = seeded(16);
 const longs = (dims, values) => tensor(dims, values, 'int64');
-const ON_WASM_ONLY = { webgl: 'NonMaxSuppression', webgpu: 'NonMaxSuppression' };
 
 const topK = (k, largest, type) =>
   single(`the ${k} ${largest ? 'largest' : 'smallest'} of ${type} rows, with ties in their order`, 'TopK', {
@@ -89,7 +88,6 @@ export default [
       nodes: nodesOf(['NonMaxSuppression', 'boxes scores most overlap least', 'y']),
     },
     runs: [301, 0, 6].map(suppression),
-    refusedBy: ON_WASM_ONLY,
   },
   {
     name: 'a scatter adds all updates of one place',

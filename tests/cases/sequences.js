@@ -58,7 +58,6 @@ export default [
       ),
     },
     runs: [appended(2, [1, 2, 2, 4, 4, 8]), appended(0, [1, 2])],
-    refusedBy: { webgl: 'Loop', webgpu: 'Loop' },
   },
   {
     name: 'a loop appends tensors of growing size, and the list is joined, indexed and shortened',
@@ -78,6 +77,5 @@ export default [
       run(2, -2, [5, 5, 6], [5], [5, 6]),
       { feeds: run(2, 2, [], [], []).feeds, rejects: 'out of range' },
     ],
-    refusedBy: { webgl: 'Loop', webgpu: 'Loop' },
   },
 ];

@@ -14,7 +14,7 @@ const LARGE_SIZES = [1, 3, 8, 12, 16, 16, 20, 24, 29, 32, 35, 48, 67];
 const MOST_EXACT_BITS = 13;
 const DATA_BITS = 3;
 
-/** Whether a seed's graph keeps to what GPUs have: no wide types, and no shapes or steps that depend on data. */
+/** Whether a seed's graph keeps to what GPUs have: no wide types. */
 export const isPortable = (seed) => seed % 2 === 0;
 /** Whether a seed's graph is mostly a quantised network. */
 export const isQuantised = (seed) => seed % 8 >= 6;

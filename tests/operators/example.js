@@ -20,11 +20,6 @@ export function counting(...dims) {
 export const known = (tensor) => ({ ...tensor, known: true });
 export const list = (...values) => known(longs(values));
 
-/** For a case with sizes, branches or loops that depend on what it computes. */
-export const WASM_ONLY = {
-  refusedBy: { webgl: 'at run time|computed data|suppresses', webgpu: 'at run time|computed data|suppresses' },
-};
-
 /** `outputs` is one tensor or a list. `options` may hold the `opset`, and any other key of a case. */
 export function example(name, op, attributes, operands, outputs, { opset = 21, ...options } = {}) {
   const inputs = operands.map((operand, k) => (operand ? `x${k}` : ''));

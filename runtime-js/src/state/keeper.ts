@@ -27,7 +27,7 @@ interface Tools {
   readonly sizeChecker: typeof sizeChecker;
   readonly copyOut: typeof copyOut;
   /** Does the work after the runs already queued. */
-  enqueue<T>(work: () => Promise<T>): Promise<T>;
+  enqueue?<T>(work: () => Promise<T>): Promise<T>;
 }
 
 export type KeeperFactory = typeof createKeeper;
@@ -108,8 +108,10 @@ export function createKeeper(
       onGpu
         ? tools.fail('UNSUPPORTED', 'A state on a GPU has to be waited for: use download()')
         : state.dims && asTensor(state, current(state)),
-    download: () =>
-      tools.enqueue(async () => state.dims && asTensor(state, onGpu ? await onGpu.download(k) : current(state))),
+    async download() {
+      const copy = async () => state.dims && asTensor(state, onGpu ? await onGpu.download(k) : current(state));
+      return onGpu ? tools.enqueue?.(copy) : copy();
+    },
   });
 
   function zeros({ input, start, outerAxis }: Kept, sizes: readonly number[]): Value {

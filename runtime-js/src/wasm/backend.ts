@@ -60,7 +60,7 @@ async function start(plan: WasmPlan, loading: Loading, { startPool, control }: P
     loading.note('NOT_CONVERTED', 'Using one thread: the model was converted without --threads');
   const relaxed = usesRelaxed(options);
   // The workers start while the files arrive.
-  const pool = threaded ? startPool?.(plan, loading) : undefined;
+  const pool = WITH_THREADS && threaded ? startPool?.(plan, loading) : undefined;
   try {
     const suffix = pool ? '-threads.wasm' : '.wasm';
     const name = (relaxed && download.offers(`relaxed${suffix}`) ? 'relaxed' : 'simd') + suffix;

@@ -59,7 +59,7 @@ export class Machine implements Engine<WasmStage, Value> {
     const state = this.prepare(stage, values);
     for (let i = 0; i < state.receive.length; i++) {
       const { data, dims } = state.receive[i];
-      if (values[i].data.length !== data.length) refuseShape(values[i].dims, dims);
+      if (WITH_CONTROL && values[i].data.length !== data.length) refuseShape(values[i].dims, dims);
       if (data !== values[i].data) copyElements(data, values[i].data);
     }
     if (this.profiler) this.profiler.run(stage);

@@ -13,14 +13,14 @@ function sameShape(g, x) {
 }
 
 export function branch(g, x) {
-  needs(!g.portable && x.type === 'float32');
+  needs(x.type === 'float32');
   const [then, otherwise] = g.list(2, () => g.subgraph([], () => [sameShape(g, x)]));
   const attributes = { then_branch: then, else_branch: otherwise };
   return g.node('If', [g.input([], 'bool')], { ...x, ...INEXACT, scale: 4 }, attributes);
 }
 
 export function loop(g, x) {
-  needs(!g.portable && x.type === 'float32' && x.dims.length > 0);
+  needs(x.type === 'float32' && x.dims.length > 0);
   const trips = g.chance(0.5) ? g.between(1, 3) : perRun(() => g.between(1, 3));
   const count = isStatic(trips) ? g.scalar(trips, 'int64') : g.input([], 'int64', 3, (run) => trips[run]);
   const grows = g.chance(0.3);
@@ -48,7 +48,7 @@ export function loop(g, x) {
 }
 
 export function sizeFromData(g, x) {
-  needs(!g.portable && x.dims.length > 0);
+  needs(x.dims.length > 0);
   if (isExact(x) && g.chance(0.4)) return g.node('NonZero', [x], { type: 'int64', dims: undefined });
   const axis = g.pick(axesOf(x));
   const keep = g.input([x.dims[axis]], 'bool');
