@@ -2,7 +2,7 @@
 CONVERT := $(BUILD)/bin/convert-model
 export EXAMPLE_BACKENDS ?= wasm,webgl,webgpu
 EXAMPLE_NODE := "$(TOOLS)/node"
-PAGES := example-digits example-photos example-search example-chat example-speech
+PAGES := example-digits example-photos example-search example-blur example-chat example-speech
 EXAMPLE_MODULES := examples/$(NODE_MODULES)
 
 .PHONY: demo $(PAGES) example-brackets small-examples test-examples
@@ -17,7 +17,7 @@ $(PAGES): example-%: %-model $(NODE_MODULES)
 example-brackets: brackets-model
 	@$(EXAMPLE_NODE) examples/brackets/check.ts '(a * (b + c)) / (d - e)' 'f(g(x), h(y)' '(1 + 2)) * (3'
 
-.PHONY: digits-model brackets-model photos-model search-model
+.PHONY: digits-model brackets-model photos-model search-model blur-model
 
 digits-model: all
 	$(CONVERT) examples/digits/digits.onnx -o examples/digits/model --backend $(EXAMPLE_BACKENDS)
@@ -30,6 +30,9 @@ search-model: HUB_CASE := minilm
 photos-model search-model: %-model: all
 	hub=$$(scripts/models hub) && cp -R "$$hub/assets" examples/$*/ && \
 	$(CONVERT) "$$hub/$(HUB_CASE)/model.onnx" -o examples/$*/model --backend $(EXAMPLE_BACKENDS) --weights int8
+
+blur-model: all
+	$(CONVERT) "$$(scripts/models mediapipe)/selfie_segmentation/model.tflite" -o examples/blur/model --backend auto
 
 $(EXAMPLE_MODULES): examples/package-lock.json | toolchain
 	"$(TOOLS)/npm" ci --prefix examples --ignore-scripts --loglevel=error
@@ -59,5 +62,5 @@ test: small-examples
 small-examples: digits-model brackets-model $(NODE_MODULES) browser
 	$(NODE_TEST) tests/examples/digits.test.js tests/examples/brackets.test.js
 
-test-examples: photos-model search-model $(NODE_MODULES) browser
-	$(NODE_TEST) tests/examples/photos.test.js tests/examples/search.test.js
+test-examples: photos-model search-model blur-model $(NODE_MODULES) browser
+	$(NODE_TEST) tests/examples/photos.test.js tests/examples/search.test.js tests/examples/blur.test.js

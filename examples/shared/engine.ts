@@ -6,7 +6,7 @@ const BACKENDS = { wasm: 'WebAssembly', webgl: 'WebGL 2', webgpu: 'WebGPU' };
 type Backend = keyof typeof BACKENDS;
 
 type Progress = { loaded: number; total: number };
-type Load<Model> = (options: { backend: Backend; onProgress: (progress: Progress) => void }) => Promise<Model>;
+type Load<Model> = (options: { backend?: Backend; onProgress: (progress: Progress) => void }) => Promise<Model>;
 
 /** Browsers round their clocks, so a very short run is repeated for this many milliseconds. */
 const SHORTEST_MEASUREMENT = 5;
@@ -37,16 +37,20 @@ export function startEngine<Model extends { readonly backend: string; release():
   update: (model: Model) => Promise<void>,
 ): () => void {
   const panel = element('engine');
-  let chosen: Backend = 'wasm';
+  /** Until the visitor chooses, the folder does. */
+  let chosen: Backend | undefined;
   let model: Model | undefined;
   let wanted = false;
 
   async function catchUp(): Promise<void> {
-    if (model?.backend !== chosen) {
+    if (!model || (chosen && model.backend !== chosen)) {
       await model?.release();
       model = undefined;
+      panel.dataset.backend = '';
       const onProgress = ({ loaded, total }: Progress) => showStatus(`Loading ${Math.round((100 * loaded) / total)}%`);
       model = await load({ backend: chosen, onProgress });
+      panel.dataset.backend = model.backend;
+      for (const radio of panel.querySelectorAll('input')) radio.checked = radio.value === (chosen ?? model.backend);
       showStatus('Ready');
     }
     await update(model);
@@ -61,7 +65,6 @@ export function startEngine<Model extends { readonly backend: string; release():
       await catchUp().catch((error: Error) => showStatus(error.message, 'error'));
     }
     panel.ariaBusy = 'false';
-    panel.dataset.backend = model?.backend ?? '';
   }
 
   const choices = Object.entries(BACKENDS).map(([backend, title]) => {
@@ -69,7 +72,7 @@ export function startEngine<Model extends { readonly backend: string; release():
       chosen = backend as Backend;
       refresh();
     };
-    const radio = create('input', { type: 'radio', name: 'backend', checked: backend === chosen, onchange });
+    const radio = create('input', { type: 'radio', name: 'backend', value: backend, autocomplete: 'off', onchange });
     return create('label', {}, radio, title);
   });
   panel.append(create('fieldset', { ariaLabel: 'Back end' }, ...choices), create('output', { id: 'status' }));

@@ -21,6 +21,7 @@ export async function openExample(name, ready = 'body') {
   page.setDefaultTimeout(180_000);
   const errors = [];
   page.on('pageerror', (error) => errors.push(error));
+  page.on('console', (message) => /READ-usage/.test(message.text()) && errors.push(message.text()));
   after(() => assert.deepEqual(errors, []));
   await page.goto(String(greeting).match(/http\S+/)[0]);
   await page.waitForSelector(ready);

@@ -10,28 +10,12 @@ import { sampleGraph } from '../runtime/sample.js';
 import { closeBrowser } from '../support/browser.js';
 import { convert, convertModel, writeGraph } from '../support/convert.js';
 import { openModel } from '../support/session.js';
-import { limitGpu, watchGpu } from './watch.js';
+import { ALL, liveObjects, openWatched } from './page.js';
+import { limitGpu } from './watch.js';
 
 after(closeBrowser);
 
-const ALL = ['--backend', 'webgpu,webgl,wasm'];
-
-/** In the page, `outcome(promise)` gives a rejection's code and message as text. */
-async function openWatched(t, folder) {
-  const host = await openHost(t, 'chromium', folder ?? (await sampleFolder(ALL)));
-  await host.evaluate(watchGpu);
-  await host.evaluate(() => {
-    globalThis.outcome = (promise) =>
-      promise.then(
-        () => 'resolved',
-        ({ code, message }) => `${code}: ${message}`,
-      );
-  });
-  return host;
-}
-
 const downloads = (host) => host.server.requests.filter((path) => /\.(bin|wasm)$/.test(path)).sort();
-const liveObjects = (host) => host.evaluate(() => [...gpu.live].map((object) => object.constructor.name));
 
 for (const backend of ['webgl', 'webgpu']) {
   describe(backend, () => {
@@ -51,7 +35,8 @@ for (const backend of ['webgl', 'webgpu']) {
         backend,
       );
       const made = Object.keys(warm).filter((name) => /^create|Storage|^bufferData/.test(name));
-      assert.deepEqual(made, backend === 'webgl' ? [] : ['createCommandEncoder']);
+      // WebGL's buffer for reading back gets new storage each time, or Chromium warns.
+      assert.deepEqual(made, backend === 'webgl' ? ['bufferData'] : ['createCommandEncoder']);
       const perRun =
         backend === 'webgl'
           ? ['drawArrays', 'fenceSync', 'getBufferSubData']
@@ -292,7 +277,7 @@ test('--inspect and a conversion name the nodes that a GPU lacks', async () => {
   });
   const { lacks } = JSON.parse((await convertModel([model, '--inspect', '--json'])).stdout);
   for (const backend of ['webgl', 'webgpu']) {
-    const reasons = /finder.* depends on computed data.*precise.* float64/s;
+    const reasons = /^(?!.*finder).*precise.* float64/s;
     assert.match(`${lacks[backend]}`, reasons);
     await assert.rejects(convert(model, ['--backend', backend]), { status: 1, message: reasons });
   }

@@ -1,10 +1,11 @@
 /**
  * In a page: defines `globalThis.gpu`. `calls` counts the calls of each WebGL and WebGPU method, `live` holds the
- * objects that are made and not yet freed, and `lose()` takes away the latest context or device.
+ * objects that are made and not yet freed, `mostBytes` is the most memory that their buffers and textures have
+ * had at once, and `lose()` takes away the latest context or device.
  */
 export function watchGpu() {
   if (!globalThis.WebGL2RenderingContext || globalThis.gpu) return;
-  const gpu = { calls: {}, live: new Set(), lose: undefined };
+  const gpu = { calls: {}, live: new Set(), mostBytes: 0, lose: undefined };
   globalThis.gpu = gpu;
 
   function spy({ prototype }, after) {
@@ -19,8 +20,8 @@ export function watchGpu() {
     }
   }
 
-  spy(OffscreenCanvas, (name, _canvas, _kind, gl) => {
-    if (name !== 'getContext' || !gl) return;
+  spy(OffscreenCanvas, (name, _canvas, kind, gl) => {
+    if (name !== 'getContext' || kind !== 'webgl2' || !gl) return;
     const extension = gl.getExtension('WEBGL_lose_context');
     gpu.live.add(gl);
     extension.loseContext = () => {
@@ -34,11 +35,24 @@ export function watchGpu() {
     if (name.startsWith('delete')) gpu.live.delete(object);
   });
 
+  const textureBytes = new WeakMap();
+  const measure = () => {
+    const bytes = [...gpu.live].reduce((sum, object) => sum + (object.size ?? textureBytes.get(object) ?? 0), 0);
+    gpu.mostBytes = Math.max(gpu.mostBytes, bytes);
+  };
+  const { texStorage3D } = WebGL2RenderingContext.prototype;
+  WebGL2RenderingContext.prototype.texStorage3D = function (...args) {
+    texStorage3D.apply(this, args);
+    const [, , , width, height, layers] = args;
+    textureBytes.set([...gpu.live].at(-1), 16 * width * height * layers);
+    measure();
+  };
   const track = (name, owner, _argument, result) => {
     if (name === 'destroy') gpu.live.delete(owner);
     if (result?.destroy) gpu.live.add(result);
+    if (name === 'createBuffer') measure();
   };
-  for (const kind of [GPUDevice, GPUBuffer, GPUQuerySet, GPUQueue, GPUComputePassEncoder]) spy(kind, track);
+  for (const kind of [GPUDevice, GPUBuffer, GPUTexture, GPUQuerySet, GPUQueue, GPUComputePassEncoder]) spy(kind, track);
   spy(GPUAdapter, (_name, _adapter, _descriptor, request) =>
     request.then((device) => {
       gpu.live.add(device);

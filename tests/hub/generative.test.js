@@ -1,10 +1,12 @@
-// `make generative-models`: language models with their cache as state, and models for speech, on wasm.
+// `make generative-models`: language models with their cache as state, and models for speech.
 
 import assert from 'node:assert/strict';
 import { readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { test } from 'node:test';
+import { after, test } from 'node:test';
+import { openWatched } from '../gpu/page.js';
 import { importFolder } from '../runtime/hosts.js';
+import { closeBrowser } from '../support/browser.js';
 import { convert, ROOT } from '../support/convert.js';
 import { assertOutputs, tensor } from '../support/tensors.js';
 import { readCaseFolder } from '../support/test-data.js';
@@ -86,5 +88,39 @@ for (const name of ['whisper_encoder', 'piper']) {
     await checkRuns(found, 'wasm', [], (outputs, { expected }) =>
       assertOutputs(outputs, expected, found.toleranceOfMax),
     );
+  });
+}
+
+after(closeBrowser);
+
+for (const backend of ['webgpu', 'webgl']) {
+  test(`SmolLM2 in 4 bits writes wasm's text on ${backend}, packed and with one read-back a token`, async (t) => {
+    const file = join(LANGUAGE, 'smollm2_int4/model.onnx');
+    const folder = await convert(file, [...AS_DECODER, '--backend', `wasm,${backend}`]);
+    const onWasm = await (await importFolder(folder)).load();
+    const expected = await greedy((feeds) => onWasm.run(feeds), TOKENS.slice(0, 8), 16);
+    await onWasm.release();
+
+    const host = await openWatched(t, folder);
+    await host.evaluate(async ({ load }, backend) => {
+      globalThis.model = await load({ backend });
+    }, backend);
+    let last;
+    async function run(feeds) {
+      last = await host.page.evaluate(async (feeds) => {
+        gpu.calls = {};
+        return { outputs: await model.run(feeds), calls: gpu.calls, bytes: gpu.mostBytes };
+      }, feeds);
+      assert.equal(last.calls.mapAsync ?? last.calls.getBufferSubData, 1);
+      return last.outputs;
+    }
+    assert.deepEqual(await greedy(run, TOKENS.slice(0, 8), 16), expected);
+    const [share, launches] = [
+      last.bytes / statSync(file).size,
+      last.calls.dispatchWorkgroups ?? last.calls.drawArrays,
+    ];
+    t.diagnostic(`${share.toFixed(2)} times the file in GPU memory, and ${launches} launches a token for 30 layers`);
+    assert.ok(share > 0.9 && share <= 1.5);
+    if (backend === 'webgpu') assert.ok(launches <= 12 * 30);
   });
 }

@@ -34,9 +34,9 @@ export function browserPath() {
 
 let launched;
 
-/** Resolves to Playwright's Browser. */
-export function browser() {
-  launched ??= chromium.launch({ executablePath: browserPath(), args: [...SOFTWARE_GPU, ...OFFLINE] });
+/** Resolves to Playwright's Browser. Only the first call's flags count. */
+export function browser(flags = []) {
+  launched ??= chromium.launch({ executablePath: browserPath(), args: [...SOFTWARE_GPU, ...OFFLINE, ...flags] });
   return launched;
 }
 

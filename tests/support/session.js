@@ -1,7 +1,10 @@
-// Runs a converted folder in Node or in Chromium, behind one interface.
+// Runs a converted folder in Node, Chromium or Deno, behind one interface.
 
+import { spawn } from 'node:child_process';
 import { join } from 'node:path';
+import { createInterface } from 'node:readline';
 import { pathToFileURL } from 'node:url';
+import { fromArrays, withArrays } from './arrays-in-json.js';
 import { openPage } from './browser.js';
 import { serve } from './server.js';
 
@@ -50,12 +53,37 @@ async function inChromium(folder, options) {
   }
 }
 
+/** Deno's WebGPU is wgpu, as Firefox's is. It runs on lavapipe, Mesa's software Vulkan. Each message is a line. */
+async function inDeno(folder, options) {
+  const [deno, script] = ['../homes/node_modules/.bin/deno', 'deno-host.js'].map((path) =>
+    join(import.meta.dirname, path),
+  );
+  const env = { ...process.env, DENO_NO_UPDATE_CHECK: '1', DENO_DIR: join(folder, 'deno'), XDG_RUNTIME_DIR: folder };
+  const child = spawn(deno, ['run', '--allow-read', '--unstable-webgpu', script], { env, stdio: ['pipe', 'pipe', 2] });
+  const answers = createInterface(child.stdout)[Symbol.asyncIterator]();
+  async function ask(...question) {
+    child.stdin.write(`${JSON.stringify(question, withArrays)}\n`);
+    const { value, error } = JSON.parse(
+      (await answers.next()).value ?? '{ "error": { "message": "Deno ended" } }',
+      fromArrays,
+    );
+    if (error) throw Object.assign(new Error(error.message), error);
+    return value;
+  }
+  const release = async () => void child.kill();
+  const facts = await ask('load', pathToFileURL(join(folder, 'index.js')), options).catch((error) => {
+    release();
+    throw error;
+  });
+  return { ...facts, run: (feeds) => ask('run', feeds), release };
+}
+
 /**
- * Loads a folder on `host`, 'node' or 'chromium', with load()'s options. Resolves to an object with the model's `run`,
+ * Loads a folder on `host`, 'node', 'chromium' or 'deno', with load()'s options. Resolves to an object with the model's `run`,
  * `release`, `backend`, `threads` and `notes`. In Chromium it also has the `page`, where the model is `globalThis.model`.
  */
 export function openModel(folder, { host = 'node', ...options } = {}) {
-  return { node: inNode, chromium: inChromium }[host](folder, options);
+  return { node: inNode, chromium: inChromium, deno: inDeno }[host](folder, options);
 }
 
 /** Loads, runs once and releases. */

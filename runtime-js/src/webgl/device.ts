@@ -18,6 +18,7 @@ import { bindFramebuffer, drawTexels, transferFormat } from './textures.ts';
 
 class WebGlDevice implements Device {
   readonly exchange: WebGlExchange;
+  readonly emulator?: string;
   readonly #gl: Gl;
   readonly #uniformAlignment: number;
   readonly #uniforms = new Map<Schedule, { readonly buffer: WebGLBuffer; readonly stride: number }>();
@@ -32,6 +33,8 @@ class WebGlDevice implements Device {
 
   constructor(gl: Gl) {
     this.#gl = gl;
+    const name = gl.getParameter(gl.getExtension('WEBGL_debug_renderer_info')?.UNMASKED_RENDERER_WEBGL ?? gl.RENDERER);
+    this.emulator = EMULATORS.exec(name)?.[0];
     this.#homes = new Homes(gl);
     this.exchange = new WebGlExchange(gl, this.#homes, (tensors) => this.read(tensors));
     this.#uniformAlignment = Math.max(gl.getParameter(gl.UNIFORM_BUFFER_OFFSET_ALIGNMENT), QUAD_BYTES);
@@ -40,12 +43,6 @@ class WebGlDevice implements Device {
 
   get broken(): boolean {
     return !!this.#error || this.#gl.isContextLost();
-  }
-
-  get emulator(): string | undefined {
-    const gl = this.#gl;
-    const name = gl.getParameter(gl.getExtension('WEBGL_debug_renderer_info')?.UNMASKED_RENDERER_WEBGL ?? gl.RENDERER);
-    return EMULATORS.exec(name)?.[0];
   }
 
   watch<T>(work: () => T): T {
