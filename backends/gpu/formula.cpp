@@ -225,6 +225,16 @@ class FunctionWriter {
     return combine(op, low, high);
   }
 
+  /// All four columns lie in one block of whole quads, so which block that is doesn't depend on the lane.
+  Expr without_blocks(const Expr& x) const {
+    return rewrite(x, [&](const Expr& part) {
+      const bool is_block = part->op == Op::Div &&
+                            part->operands[0] == coordinate(leading_axes(function_.shape).size()) &&
+                            part->operands[1]->op == Op::Constant && part->operands[1]->constant.integer % 4 == 0;
+      return is_block ? Expr(Dim::symbol("block")) : part;
+    });
+  }
+
   Operand fold_of(const Expr& x) {
     const Expr& body = x->operands[1];
     const uint64_t own_counter = counter_bit(x->id);
@@ -234,7 +244,7 @@ class FunctionWriter {
     const Operand longest = extent.varies() ? across_lanes(Op::Max, extent) : extent;
     const Operand identity = code_.literal(x->type, identity_of(x->combine, x->type));
     // If the four elements have no use for the lanes, four steps of the loop can have them.
-    const bool varies = depends_on(x, lane_variables_);
+    const bool varies = depends_on(without_blocks(x), lane_variables_);
     const bool in_quads = !varies && walks_along_rows(x);
     const Operand total = code_.variable(identity, varies || in_quads);
 

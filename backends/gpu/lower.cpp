@@ -149,7 +149,11 @@ Graph lower(const Graph& graph, const std::vector<State>& states, const Target& 
   Graph lowered = Rewriter::run(Rewriter::run(graph, fold_doubles), lower_loops);
   lowered = fuse_all_maps(merge_stored_products(lowered));
   const WeightUses weight_uses(lowered);
-  if (target.own_attention != nullptr) lowered = Rewriter::run(lowered, target.own_attention);
+  // These two take in the nodes before them, so those must not have been lowered yet.
+  lowered = Rewriter::run(lowered, [&](Rewriter& b, const Node& node) {
+    const bool is_own = node.as<Attention>() != nullptr && target.own_attention != nullptr;
+    return is_own ? target.own_attention(b, node) : lower_rounded_product(b, node, target);
+  });
   lowered = decompose_attention(std::move(lowered), [](const Node&) { return true; });
   lowered = fuse_all_maps(lower_nodes(append_to_caches(lowered, states), target));
   lowered = lower_nodes(check_overflows(lowered), target);

@@ -20,6 +20,8 @@ bool uses_doubles(const Node& node);
 /// A MatMul or Conv as the kernel `product` or `depthwise`, or as simpler nodes.
 Value lower_product(Builder& b, const Node& node, const Target& target);
 
+/// A MatMul that rounds its rows in blocks, as a `product` that does so itself where they are few. Otherwise nothing.
+Values lower_rounded_product(Builder& b, const Node& node, const Target& target);
 Value lower_reduce(Rewriter& b, const Node& node);
 Value lower_prefix(Builder& b, const Node& node);
 Value lower_scatter(Builder& b, const Node& node);

@@ -3,8 +3,12 @@
 #include <algorithm>
 
 #include "backends/common/operation_count.hpp"
+#include "backends/gpu/float_bits.hpp"
 #include "backends/gpu/lower.hpp"
+#include "backends/gpu/wide_integers.hpp"
 #include "graph/build/decompose.hpp"
+#include "graph/build/stored_weights.hpp"
+#include "graph/passes/quantised.hpp"
 
 namespace netkiln::gpu {
 namespace {
@@ -66,7 +70,7 @@ Value lower_matmul(Builder& b, const Node& node, const Target& target) {
   const Value right = node.operands[1];
   const Shape& shape = node.output()->shape;
   const Dim batches = product(right->shape, 0, right->rank() - 2);
-  if (rows_of(shape) == batches && (right->rank() > 2 || !target.has_row_product)) return vector_product(b, node);
+  if (rows_of(shape) == batches && (right->rank() > 2 || target.few_rows == 0)) return vector_product(b, node);
   Call call = product_call(node, false, batches, 1);
   add_window(call, {}, {}, {});
   return launch(b, node, std::move(call));
@@ -93,6 +97,32 @@ Value lower_conv(Builder& b, const Node& node) {
 }
 
 }  // namespace
+
+Values lower_rounded_product(Builder& b, const Node& node, const Target& target) {
+  // Each workgroup rounds the row anew, which for more weights than this costs more than two launches.
+  constexpr int64_t kMostWeights = 1 << 21;
+  if (node.as<MatMul>() == nullptr || !node.as<MatMul>()->may_round || target.few_rows == 0) return {};
+  const Value matrix = node.operands[1];
+  const Dim depth = matrix->shape[0];
+  const bool suits = is_large_weight(matrix) && matrix->size().value() <= kMostWeights &&
+                     floor_mod(depth, kRoundedBlock) == 0 && sources_of(node.formula).size() <= 2 &&
+                     !needs_checks(node.formula);
+  const Value raw = suits ? before_rounding(b, node.operands[0], kRoundedBlock) : nullptr;
+  if (raw == nullptr) return {};
+
+  const Dim rows = rows_of(raw->shape);
+  const Value x = b.reshape(raw, {rows, depth});
+  const Expr in_block = load(x, {coordinate(0), coordinate(1) / kRoundedBlock * kRoundedBlock + counter(0)});
+  const Expr peak = fold(Op::Max, 0, kRoundedBlock, magnitude_bits(in_block));
+  Call call = product_call(node, false, 1, 1);
+  add_window(call, {}, {}, {});
+  call.formulas = {{"row_quad", rounded_to_levels(element_of(x), from_bits(peak))}};
+
+  // Only the kernel for many rows reads this operand, so for few it has none, and is never computed.
+  Node product = node;
+  product.operands[0] = rounded_rows(b, {rows * is_less(target.few_rows, rows), depth}, element_of(x), kRoundedBlock);
+  return {launch(b, product, std::move(call))};
+}
 
 Value lower_product(Builder& b, const Node& node, const Target& target) {
   // The kernels' sums wrap at 32 bits.

@@ -89,8 +89,8 @@ Values read_packed(Builder& b, const Node& node, Packer packer) {
   const Expr decoding = matrix->rank() == 2 ? packer.decoding(matrix) : Expr();
   if (!decoding) return {};
   Call call = *node.as<Call>();
-  call.formulas = {{"b", decoding}};
-  call.shapes = {{"b", matrix->shape}};
+  call.formulas.emplace_back("b", decoding);
+  call.shapes.emplace_back("b", matrix->shape);
   if (source_count(call, 1, node.formula) > kMostSources) return {};
   return b.add(call, {node.operands[0]}, node.formula, {result});
 }

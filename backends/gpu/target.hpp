@@ -32,8 +32,9 @@ struct Target {
   bool has_layers;
   /// Whether a texture or buffer can hold only floats, or only integers.
   bool has_typed_memory;
-  /// Whether tile() has a kernel for one row times a matrix.
-  bool has_row_product;
+  /// Up to so many rows, tile() has a kernel that multiplies each by itself. It gets a row through the formula
+  /// `row_quad`, if the product has one, and then needs no operand `a`.
+  int64_t few_rows;
   /// The `count` for a Map that computes so many quads.
   Dim (*map_count)(const Dim& quads);
   /// Adds to a `product` or `depthwise` its `count`, and any constants that shape its tiles. Where the best kernel

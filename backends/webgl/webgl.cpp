@@ -47,7 +47,7 @@ const gpu::Target& target() {
                                  .templates = webgl_templates(),
                                  .has_layers = true,
                                  .has_typed_memory = true,
-                                 .has_row_product = false,
+                                 .few_rows = 0,
                                  .map_count = [](const Dim& quads) { return quads; },
                                  .tile = tile,
                                  .own_attention = nullptr,

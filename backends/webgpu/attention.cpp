@@ -37,7 +37,6 @@ Value add_view(Call& call, const std::string& name, Value x) {
 
 Values lower_attention(Rewriter& b, const Node& node) {
   const auto* attention = node.as<Attention>();
-  if (attention == nullptr) return {};
   const Value q = node.operands[0];
   const Shape& keys = node.operands[1]->shape;
   const Shape& shape = node.output()->shape;

@@ -1,5 +1,7 @@
 // Chooses how a product's work is shared among workgroups.
 
+#include <algorithm>
+
 #include "backends/common/panels.hpp"
 #include "backends/common/shape_program.hpp"
 #include "backends/gpu/lower.hpp"
@@ -12,10 +14,14 @@ namespace {
 using gpu::Launch;
 using gpu::size_named;
 
-/// Up to so many rows, reading the matrix for each costs less than a tile that is mostly empty.
-constexpr int64_t kFewRows = 4;
 /// The quads of a row that a workgroup of `row_product` computes.
 constexpr int64_t kQuadsAcross = 4;
+
+/// Null if there is none.
+Expr formula_named(const Call& call, std::string_view name) {
+  const auto found = std::ranges::find(call.formulas, name, &Call::Formulas::value_type::first);
+  return found != call.formulas.end() ? found->second : Expr();
+}
 
 /// A workgroup of 8 x 8 threads computes 32 rows of 8 quads, or twice as many of either. Larger tiles fetch less,
 /// but must leave enough workgroups to fill a GPU and must not be mostly padding. Each shape is also one more pipeline
@@ -79,11 +85,14 @@ std::optional<Call> by_bytes(const Expr& weight, const Dim& depth, const Dim& co
 
 Launch by_rows(const Launch& product, const Dim& is_used) {
   const Call& tiled = product.call;
-  const Expr weight = tiled.formulas.empty() ? element_of(product.operands[1]) : tiled.formulas[0].second;
+  const Expr weight = product.operands.size() > 1 ? element_of(product.operands[1]) : formula_named(tiled, "b");
   const Dim depth = size_named(tiled, "depth");
   const Dim pitch = size_named(tiled, "pitch");
   const Dim columns = product.outputs[0]->shape.back();
   Call call = by_bytes(weight, depth, columns).value_or(by_formula(weight, depth, columns));
+  const Expr own = formula_named(tiled, "row_quad");
+  call.formulas.emplace_back("row_quad", own ? own : argument(kPanelStep, product_type(weight->type)));
+  call.shapes.emplace_back("row_quad", Shape{size_named(tiled, "rows"), depth});
   call.constants = {{"ACROSS", kQuadsAcross}};
   call.sizes.insert(call.sizes.end(), {{"steps", ceil_div(depth, kPanelStep)},
                                        {"pitch", pitch},
@@ -93,7 +102,7 @@ Launch by_rows(const Launch& product, const Dim& is_used) {
 
 /// The condition under which a product goes row by row. If that is known only in a run, it costs another pipeline.
 Dim has_few_rows(const Launch& product) {
-  const bool is_packed = !product.call.formulas.empty();
+  const bool is_packed = product.operands.size() == 1;
   if (!is_packed && product.operands[1]->rank() != 2) return 0;
   const Dim condition = is_at_most(size_named(product.call, "rows"), kFewRows);
   return condition.is_constant() || is_packed || is_large_weight(product.operands[1]) ? condition : 0;
@@ -110,7 +119,11 @@ std::vector<Launch> tile(Launch launch) {
   }
   const Dim few = has_few_rows(launch);
   std::vector<Launch> launches;
-  if (few != 1) tile_product(launches.emplace_back(launch).call, 1 - few);
+  if (few != 1) {
+    Call& tiled = launches.emplace_back(launch).call;
+    std::erase_if(tiled.formulas, [](const auto& named) { return named.first == "row_quad"; });
+    tile_product(tiled, 1 - few);
+  }
   if (few != 0) launches.push_back(by_rows(launch, few));
   return launches;
 }

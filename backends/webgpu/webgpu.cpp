@@ -109,7 +109,7 @@ const gpu::Target& target() {
                                   .templates = webgpu_templates(),
                                   .has_layers = false,
                                   .has_typed_memory = false,
-                                  .has_row_product = true,
+                                  .few_rows = kFewRows,
                                   .map_count = [](const Dim& quads) { return ceil_div(quads, kThreads); },
                                   .tile = tile,
                                   .own_attention = lower_attention,

@@ -94,7 +94,8 @@ Values merge(Rewriter& b, const Node& node, bool takes_stored) {
   std::vector<const Node*> siblings = uses.readers(old->operands[0]);
   if (siblings.size() > kMostReaders || !bias_of(*old)) return {};
   std::erase_if(siblings, [&](const Node* sibling) {
-    if (!bias_of(*sibling) || sibling->operands[0] != old->operands[0]) return true;
+    if (!bias_of(*sibling) || sibling->operands[0] != old->operands[0] || sibling->primitive != old->primitive)
+      return true;
     const Value matrix = sibling->operands[1];
     // Weights that another node reads would then be stored twice.
     if (uses.only_reader(matrix) == nullptr || !have_one_format(old->operands[1], matrix)) return true;
@@ -120,7 +121,7 @@ Values merge(Rewriter& b, const Node& node, bool takes_stored) {
   shape.back() = columns;
   const Expr epilogue = argument(0, type) + broadcast_element(b.concat(biases, 0), shape);
   const Value merged =
-      b.add(MatMul{}, {node.operands[0], joined_matrices(b, matrices, columns)}, epilogue, {{type, shape}})[0];
+      b.add(node.primitive, {node.operands[0], joined_matrices(b, matrices, columns)}, epilogue, {{type, shape}})[0];
   b.set_origins(old->origins);
   return {slice(b, merged, shape.size() - 1, start, node.output()->shape.back())};
 }

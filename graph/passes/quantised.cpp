@@ -108,6 +108,10 @@ std::optional<QuantisedWeights> as_quantised(Value weights) {
   return depends_on(without_blocks, other_axes) ? std::nullopt : std::optional(found);
 }
 
+Expr rounded_to_levels(const Expr& x, const Expr& peak) {
+  return unary(Op::Round, x * select(peak > 0x1p-120, 127 / peak, 0)) * (peak / 127);
+}
+
 Value rounded_rows(Builder& b, const Shape& shape, const Expr& element, int64_t block) {
   const Dim& depth = shape.back();
   const size_t last = shape.size() - 1;
@@ -119,7 +123,7 @@ Value rounded_rows(Builder& b, const Shape& shape, const Expr& element, int64_t 
 
   at.back() = coordinate(last) / block;
   const Expr peak = load(peaks, joined<Expr>({at, {0}}));
-  return b.map(shape, unary(Op::Round, element * select(peak > 0x1p-120, 127 / peak, 0)) * (peak / 127));
+  return b.map(shape, rounded_to_levels(element, peak));
 }
 
 Value before_rounding(Builder& b, Value x, int64_t block) {

@@ -34,7 +34,9 @@ struct QuantisedWeights {
 };
 std::optional<QuantisedWeights> as_quantised(Value weights);
 
-/// The tensor of such elements, rounded to 255 levels that span each `block` of a row.
+/// The nearest of 255 levels from minus `peak` to `peak`.
+Expr rounded_to_levels(const Expr& x, const Expr& peak);
+/// The tensor of such elements, rounded to levels that span each `block` of a row.
 Value rounded_rows(Builder& b, const Shape& shape, const Expr& element, int64_t block);
 /// What rounded_rows() made `x` from, for a kernel that does that rounding itself. Null if `x` is not rounded so.
 Value before_rounding(Builder& b, Value x, int64_t block);

@@ -3,6 +3,12 @@
 var<private> earlier: a_quad;
 var<private> later: a_quad;
 
+// Arguments 0 to 7 are those elements, and 8 is a itself, for a row_quad() that only reads it.
+fn argument(position: i32, row: i32, quad: i32) -> a_quad {
+  if (position == 8) { return a(row, quad); }
+  return a_quad(select(earlier, later, position >= 4)[position & 3]);
+}
+
 const SLICES = 64 / ACROSS;
 var<workgroup> partial: array<a_quad, 64>;
 
@@ -17,8 +23,8 @@ fn main(place: Place, @builtin(local_invocation_index) index: u32) {
 
   var sum = a_quad();
   for (var step = thread / ACROSS; step < u.steps; step += SLICES) {
-    earlier = a(row, step * 2);
-    later = a(row, step * 2 + 1);
+    earlier = row_quad(row, step * 2);
+    later = row_quad(row, step * 2 + 1);
     sum += step_product(step, quad);
   }
   partial[thread] = sum;

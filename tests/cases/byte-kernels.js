@@ -82,8 +82,8 @@ function rounded(x, block) {
 const [DEPTH, COLUMNS] = [250, 267];
 
 /** Every back end must round in blocks of `roundedBlock`, or without one not at all. wasm needs no step for it. */
-function nBits(bits, block, kernel, roundedBlock) {
-  const blocks = Math.ceil(DEPTH / block);
+function nBits(bits, block, kernel, roundedBlock, depth = DEPTH) {
+  const blocks = Math.ceil(depth / block);
   const [w, s] = [extremes([COLUMNS, blocks, (block * bits) / 8], 'uint8', 0, 255), scales([COLUMNS, blocks])];
   const weight = (k, n) => {
     const bit = (n * blocks * block + k) * bits;
@@ -92,11 +92,11 @@ function nBits(bits, block, kernel, roundedBlock) {
     );
   };
   return layer(
-    `accuracy level 4 with ${bits} bits in blocks of ${block}`,
+    `accuracy level 4 with ${bits} bits in blocks of ${block}, and ${depth} deep`,
     [kernel],
     { w, s },
-    [['com.microsoft.MatMulNBits', 'x w s', 'y', { K: DEPTH, N: COLUMNS, bits, block_size: block, accuracy_level: 4 }]],
-    [1, 6].map((rows) => ({ x: offTheLevels(rows, DEPTH) })),
+    [['com.microsoft.MatMulNBits', 'x w s', 'y', { K: depth, N: COLUMNS, bits, block_size: block, accuracy_level: 4 }]],
+    [1, 6].map((rows) => ({ x: offTheLevels(rows, depth) })),
     ({ x }) => product(roundedBlock ? rounded(x, roundedBlock) : x, COLUMNS, weight),
     { onlyKernels: true },
   );
@@ -172,6 +172,7 @@ export default [
   conv('depthwise, strided, by small weights', 'byte_depthwise', [[1, 7, 9, 61], [2, 7, 2, 3]], 255, SMALL([7, 1, 5, 5]), { group: 7, strides: [2, 2], pads: [2, 2, 2, 2] }),
   roundedProduct('4-bit weights and rounded activations', [1, 7], 250, 267, 32, false),
   roundedProduct('4-bit weights with zero points, in long blocks', [5], 512, 131, 128, true),
+  nBits(4, 32, 'nibble_gemm', 32, 256),
   nBits(4, 64, 'nibble_gemm', 32),
   nBits(8, 256, 'byte_gemm', DEPTH),
   nBits(8, 32, 'stored_gemm'),

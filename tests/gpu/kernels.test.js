@@ -60,7 +60,7 @@ function assumeNoInfinities() {
       .replace(/^(int v\d+ = int\()(\S+) ([<=]=?) (\S+)\);$/gm, '$1blind($2) $3 blind($4));')
       .replace(
         /\b(min|max|equal|lessThan|lessThanEqual)\((v\d+), (v\d+|vec4\(from_bits\(\w+\)\))/g,
-        '$1(blind($2), blind($3))',
+        '$1(blind($2), blind($3)',
       )
       .replace('const ivec4 LANES', `${blind}\n$&`);
     shaderSource.call(this, shader, changed);

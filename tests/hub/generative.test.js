@@ -2,7 +2,7 @@
 
 import assert from 'node:assert/strict';
 import { readFileSync, statSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { after, test } from 'node:test';
 import { openWatched } from '../gpu/page.js';
 import { importFolder } from '../runtime/hosts.js';
@@ -22,6 +22,7 @@ const feedsFor = (tokens, past) => ({
   position_ids: row(tokens.map((_, k) => past + k)),
 });
 const lastRow = ({ dims, data }) => tensor([1, 1, dims[2]], data.slice(-dims[2]));
+const bytesOf = (file) => statSync(file).size + (statSync(`${file}.data`, { throwIfNoEntry: false })?.size ?? 0);
 const loadDecoder = async (file) => (await importFolder(await convert(file, AS_DECODER))).load();
 
 async function greedy(run, prompt, count) {
@@ -75,7 +76,7 @@ for (const folder of [
     await model.reset();
     for (let past = 0; past < 1000; past += 50) await run(feedsFor(TOKENS.slice(past, past + 50), past));
     const bytes = memories.mock.calls[0].result.buffer.byteLength;
-    const fileBytes = statSync(file).size + (statSync(`${file}.data`, { throwIfNoEntry: false })?.size ?? 0);
+    const fileBytes = bytesOf(file);
     t.diagnostic(`${(bytes / 1e6).toFixed(1)} MB, which is ${(bytes / fileBytes).toFixed(2)} times the file`);
     assert.ok(bytes <= 1.5 * fileBytes);
     await model.release();
@@ -93,12 +94,18 @@ for (const name of ['whisper_encoder', 'piper']) {
 
 after(closeBrowser);
 
-for (const backend of ['webgpu', 'webgl']) {
-  test(`SmolLM2 in 4 bits writes wasm's text on ${backend}, packed and with one read-back a token`, async (t) => {
-    const file = join(LANGUAGE, 'smollm2_int4/model.onnx');
+for (const [form, backend] of [
+  [join(LANGUAGE, 'smollm2_int4'), 'webgpu'],
+  [join(LANGUAGE, 'smollm2_int4'), 'webgl'],
+  [join(GENERATIVE, 'smollm2_genai'), 'webgpu'],
+]) {
+  test(`${basename(form)} writes wasm's text on ${backend}, packed and with one read-back a token`, async (t) => {
+    const file = join(form, 'model.onnx');
     const folder = await convert(file, [...AS_DECODER, '--backend', `wasm,${backend}`]);
     const onWasm = await (await importFolder(folder)).load();
-    const expected = await greedy((feeds) => onWasm.run(feeds), TOKENS.slice(0, 8), 16);
+    const { inputNames } = onWasm;
+    const taken = (feeds) => Object.fromEntries(Object.entries(feeds).filter(([name]) => inputNames.includes(name)));
+    const expected = await greedy((feeds) => onWasm.run(taken(feeds)), TOKENS.slice(0, 8), 16);
     await onWasm.release();
 
     const host = await openWatched(t, folder);
@@ -110,15 +117,12 @@ for (const backend of ['webgpu', 'webgl']) {
       last = await host.page.evaluate(async (feeds) => {
         gpu.calls = {};
         return { outputs: await model.run(feeds), calls: gpu.calls, bytes: gpu.mostBytes };
-      }, feeds);
+      }, taken(feeds));
       assert.equal(last.calls.mapAsync ?? last.calls.getBufferSubData, 1);
       return last.outputs;
     }
     assert.deepEqual(await greedy(run, TOKENS.slice(0, 8), 16), expected);
-    const [share, launches] = [
-      last.bytes / statSync(file).size,
-      last.calls.dispatchWorkgroups ?? last.calls.drawArrays,
-    ];
+    const [share, launches] = [last.bytes / bytesOf(file), last.calls.dispatchWorkgroups ?? last.calls.drawArrays];
     t.diagnostic(`${share.toFixed(2)} times the file in GPU memory, and ${launches} launches a token for 30 layers`);
     assert.ok(share > 0.9 && share <= 1.5);
     if (backend === 'webgpu') assert.ok(launches <= 12 * 30);
