@@ -29,11 +29,10 @@ language-models: all $(NODE_MODULES)
 	@scripts/models language >/dev/null
 	$(NODE_TEST) tests/hub/smollm2.test.js
 
-# The GPUs run MediaPipe's models. They lack the control flow and the sizes from data that the other sets have.
 tflite-models:
 	@cases=$$(scripts/models tflite) && $(MAKE) --no-print-directory conformance CASES="$$cases" BACKENDS=reference,wasm
 	@cases=$$(scripts/models torch) && $(MAKE) --no-print-directory conformance CASES="$$cases" BACKENDS=reference,wasm
 	@cases=$$(scripts/models mediapipe) && $(MAKE) --no-print-directory conformance CASES="$$cases" BACKENDS=wasm,webgl,webgpu
 
 classical-models:
-	@cases=$$(scripts/models classical) && $(MAKE) --no-print-directory conformance CASES="$$cases" BACKENDS=reference,wasm
+	@cases=$$(scripts/models classical) && $(MAKE) --no-print-directory conformance CASES="$$cases"

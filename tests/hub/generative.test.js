@@ -2,7 +2,7 @@
 
 import assert from 'node:assert/strict';
 import { readFileSync, statSync } from 'node:fs';
-import { basename, join } from 'node:path';
+import { join } from 'node:path';
 import { after, test } from 'node:test';
 import { openWatched } from '../gpu/page.js';
 import { importFolder } from '../runtime/hosts.js';
@@ -94,37 +94,56 @@ for (const name of ['whisper_encoder', 'piper']) {
 
 after(closeBrowser);
 
-for (const [form, backend] of [
-  [join(LANGUAGE, 'smollm2_int4'), 'webgpu'],
-  [join(LANGUAGE, 'smollm2_int4'), 'webgl'],
-  [join(GENERATIVE, 'smollm2_genai'), 'webgpu'],
-]) {
-  test(`${basename(form)} writes wasm's text on ${backend}, packed and with one read-back a token`, async (t) => {
-    const file = join(form, 'model.onnx');
-    const folder = await convert(file, [...AS_DECODER, '--backend', `wasm,${backend}`]);
-    const onWasm = await (await importFolder(folder)).load();
-    const { inputNames } = onWasm;
-    const taken = (feeds) => Object.fromEntries(Object.entries(feeds).filter(([name]) => inputNames.includes(name)));
-    const expected = await greedy((feeds) => onWasm.run(taken(feeds)), TOKENS.slice(0, 8), 16);
-    await onWasm.release();
-
-    const host = await openWatched(t, folder);
-    await host.evaluate(async ({ load }, backend) => {
-      globalThis.model = await load({ backend });
-    }, backend);
-    let last;
-    async function run(feeds) {
-      last = await host.page.evaluate(async (feeds) => {
-        gpu.calls = {};
-        return { outputs: await model.run(feeds), calls: gpu.calls, bytes: gpu.mostBytes };
-      }, taken(feeds));
-      assert.equal(last.calls.mapAsync ?? last.calls.getBufferSubData, 1);
-      return last.outputs;
-    }
-    assert.deepEqual(await greedy(run, TOKENS.slice(0, 8), 16), expected);
+/** Resolves to a `run` that holds each step to one read-back, and to a check of the memory and the latest launches. */
+async function openOnGpu(t, file, folder, backend) {
+  const host = await openWatched(t, folder);
+  await host.evaluate(async ({ load }, backend) => {
+    globalThis.model = await load({ backend });
+  }, backend);
+  let last;
+  async function run(given) {
+    last = await host.page.evaluate(async (given) => {
+      const feeds = Object.entries(given).filter(
+        ([name]) => model.inputNames.includes(name) && !name.startsWith('past'),
+      );
+      gpu.calls = {};
+      return { outputs: await model.run(Object.fromEntries(feeds)), calls: gpu.calls, bytes: gpu.mostBytes };
+    }, given);
+    assert.equal(last.calls.mapAsync ?? last.calls.getBufferSubData, 1);
+    return last.outputs;
+  }
+  function checkCosts() {
     const [share, launches] = [last.bytes / bytesOf(file), last.calls.dispatchWorkgroups ?? last.calls.drawArrays];
     t.diagnostic(`${share.toFixed(2)} times the file in GPU memory, and ${launches} launches a token for 30 layers`);
     assert.ok(share > 0.9 && share <= 1.5);
     if (backend === 'webgpu') assert.ok(launches <= 12 * 30);
+  }
+  return { run, checkCosts };
+}
+
+for (const backend of ['webgpu', 'webgl']) {
+  test(`SmolLM2 in 4 bits writes wasm's text on ${backend}`, async (t) => {
+    const file = join(LANGUAGE, 'smollm2_int4/model.onnx');
+    const folder = await convert(file, [...AS_DECODER, '--backend', `wasm,${backend}`]);
+    const onWasm = await (await importFolder(folder)).load();
+    const expected = await greedy((feeds) => onWasm.run(feeds), TOKENS.slice(0, 8), 16);
+    await onWasm.release();
+    const { run, checkCosts } = await openOnGpu(t, file, folder, backend);
+    assert.deepEqual(await greedy(run, TOKENS.slice(0, 8), 16), expected);
+    checkCosts();
   });
 }
+
+// This file rounds its activations, so even the two wasm builds differ by 4%, and may choose other tokens.
+test('smollm2_genai follows ONNX Runtime on webgpu', async (t) => {
+  const { model: file, runs, toleranceOfMax } = readCaseFolder(join(GENERATIVE, 'smollm2_genai'));
+  const { run, checkCosts } = await openOnGpu(
+    t,
+    file,
+    await convert(file, [...AS_DECODER, '--backend', 'webgpu']),
+    'webgpu',
+  );
+  for (const { feeds, expected } of runs)
+    assertOutputs(await run(feeds), { logits: lastRow(expected.logits) }, toleranceOfMax);
+  checkCosts();
+});

@@ -1,4 +1,4 @@
-// On wasm, If and Loop are the runtime's job.
+// If and Loop are the runtime's job. tests/gpu/stages.test.js has what is particular to the GPUs.
 
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
