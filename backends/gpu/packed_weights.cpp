@@ -70,7 +70,7 @@ class Packer {
   std::unordered_map<Value, Expr> decodings_;
 };
 
-/// Whether a load reads only a part of its source in each run, or is a one-row product's.
+/// Whether a load is a lookup, whose position comes from data, or walks along a fold, as in a one-row product.
 bool is_worth_decoding(const Expr& element) {
   return std::ranges::any_of(element->operands, [](const Expr& k) { return depends_on(k, kLoadBit | kCounterBits); });
 }

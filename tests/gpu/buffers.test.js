@@ -155,8 +155,10 @@ for (const [backend, location] of Object.entries({ wasm: 'cpu', webgl: 'texture'
       const readBacks = gpu.calls.mapAsync ?? gpu.calls.readPixels ?? 0;
       const { y, next } = await model.run({ ...sampleFeeds(), state: second });
       const places = [first.location, y.location];
-      const values = (await Promise.all([first, second, next].map((it) => it.getData(true)))).map(String);
+      const reads = [first.getData(), second.getData(true), next.getData(true)];
       first.dispose();
+      first.dispose();
+      const values = (await Promise.all(reads)).map(String);
       const disposed = await outcome(model.run({ ...sampleFeeds(), state: first }));
       await model.release();
       return { readBacks, places, values, disposed };

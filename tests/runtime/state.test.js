@@ -134,17 +134,23 @@ test('a state can be read, and fed again to return to that point', async () => {
   );
 });
 
-test('a state may decide a size', async () => {
+test('a state may decide a size', async (t) => {
   const graph = {
     inputs: [input('end', [1], 'int64'), input('x', [4])],
-    constants: [longs('zero', 0)],
-    nodes: [node('Identity', 'end', 'kept'), node('Slice', 'x zero end', 'y')],
-    outputs: ['kept', 'y'],
+    constants: [longs('zero', 0), longs('one', 1)],
+    nodes: [node('Add', 'end one', 'next'), node('Slice', 'x zero end', 'y')],
+    outputs: ['next', 'y'],
   };
-  const model = await load(graph, ['--state', 'end=kept']);
-  const x = { data: [1, 2, 3, 4] };
-  for (const feeds of [{ x, end: { data: [3] } }, { x }, { x }])
-    assert.deepEqual([...model.runSync(feeds).y.data], [1, 2, 3]);
+  const folder = await convert(graph, ['--state', 'end=next', '--backend', 'wasm,webgl,webgpu']);
+  const { evaluate } = await openHost(t, 'chromium', folder);
+  for (const backend of ['wasm', 'webgl', 'webgpu']) {
+    const seen = await evaluate(async ({ load }, backend) => {
+      const model = await load({ backend });
+      const run = async (more) => `${(await model.run({ x: { data: [1, 2, 3, 4] }, ...more })).y.data}`;
+      return [await run(), await run(), await run(), await run({ end: { data: [1] } }), await run(), await run()];
+    }, backend);
+    assert.deepEqual(seen, ['', '1', '1,2', '1', '1,2', '1,2,3'], backend);
+  }
 });
 
 test("--last leaves the size of an If's result to those who need it", async () => {

@@ -30,6 +30,11 @@ class Handle extends Tensor {
     if (this.#needsCopy()) this.#keep(await this.#state.download());
   }
 
+  override async getData(): Promise<Data> {
+    await this.save();
+    return this.data;
+  }
+
   #needsCopy(): boolean {
     return !this.cpuData && this.isHeldIn(this.#state);
   }

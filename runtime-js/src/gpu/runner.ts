@@ -1,6 +1,6 @@
 // The part of a GPU back end that knows nothing of WebGL or WebGPU: setting up, recovering, and a run's two ends.
 
-import type { Feed, LoadOptions, ProfileEntry } from '../../types/index.d.ts';
+import type { Feed, LoadOptions, Located, ProfileEntry } from '../../types/index.d.ts';
 import type { AsyncRunner, Backend } from '../backend.ts';
 import type { ControlFlow } from '../control.ts';
 import { fail, quote } from '../errors.ts';
@@ -8,7 +8,7 @@ import { type CheckedFeeds, refuse } from '../feeds.ts';
 import type { Picture } from '../picture.ts';
 import { arrayOf, elementCount, type Value } from '../tensor.ts';
 import type { Device, DeviceOpener, Program } from './device.ts';
-import { GpuEngine, type GpuValue } from './engine.ts';
+import { GpuEngine, type GpuValue, type Resident } from './engine.ts';
 import { outputOf, type Upload } from './exchange.ts';
 import { NO_ELEMENTS } from './layout.ts';
 import type { GpuPlan, GpuStage, Step } from './plan.ts';
@@ -135,30 +135,17 @@ class GpuRunner implements AsyncRunner {
   async run(feeds: readonly Value[], wanted?: readonly number[]): Promise<readonly Value[]> {
     const { plan, staysOnGpu } = this.#setting;
     const engine = this.#engine && !this.#device.broken ? this.#engine : await this.#recover();
-    const device = this.#device;
     const isState = (position: number) => plan.states?.some(({ output }) => output === position);
     const positions = [...new Set(wanted ?? [...staysOnGpu.keys()].filter((position) => !isState(position)))];
     const fetched = positions.filter((position) => !staysOnGpu[position]);
     const values: GpuValue[] = [...feeds];
     this.states.complete(values);
     return this.#blamingDevice(async () => {
-      const residents = await engine.run(plan.stages, values, fetched);
+      const residents = await engine.run(plan.stages, values, [...new Set([...fetched, ...this.states.deciding])]);
       this.states.results = residents;
-      if (fetched.length > 0 && fetched.length === positions.length) return residents;
-
-      const results: Value[] = [...residents];
-      for (const position of positions.filter((position) => staysOnGpu[position])) {
-        const { tensor, dims } = residents[position];
-        const { type } = FOLDER.manifest.outputs[position];
-        const onGpu = outputOf(
-          device.watch(() => device.exchange.give(tensor, type)),
-          type,
-          dims,
-        );
-        results[position] = { data: NO_ELEMENTS, dims, onGpu };
-      }
-      await device.read([]);
-      return results;
+      const staying = positions.filter((position) => staysOnGpu[position]);
+      // Reading back has waited for the device already.
+      return fetched.length > 0 && staying.length === 0 ? residents : this.#withExports(residents, staying);
     });
   }
 
@@ -171,6 +158,25 @@ class GpuRunner implements AsyncRunner {
     this.#engine = undefined;
     this.#isReleased = true;
     this.#device.release();
+  }
+
+  /** Gives the results at these positions memory of their own, and waits for the device. */
+  async #withExports(residents: readonly Resident[], positions: readonly number[]): Promise<Value[]> {
+    const device = this.#device;
+    const results: Value[] = [...residents];
+    try {
+      for (const position of positions) {
+        const { tensor, dims } = residents[position];
+        const { type } = FOLDER.manifest.outputs[position];
+        const exported = device.watch(() => device.exchange.give(tensor, type));
+        results[position] = { data: NO_ELEMENTS, dims, onGpu: outputOf(exported, type, dims) };
+      }
+      await device.read([]);
+      return results;
+    } catch (error) {
+      for (const { onGpu } of results) (onGpu as Located | undefined)?.dispose();
+      throw error;
+    }
   }
 
   /** A loss, or an error that the device reports, is the cause of whatever else went wrong. */

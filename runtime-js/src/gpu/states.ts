@@ -4,9 +4,12 @@ import type { StateStore } from '../backend.ts';
 import { fail } from '../errors.ts';
 import { elementCount, type Value } from '../tensor.ts';
 import type { GpuEngine, GpuValue, Resident } from './engine.ts';
+import { NO_ELEMENTS } from './layout.ts';
 import type { GpuPlan } from './plan.ts';
 
 export class GpuStates implements StateStore {
+  /** The outputs of the states that decide sizes. The processor needs their elements too, so each run reads them back. */
+  readonly deciding: readonly number[];
   readonly #links: NonNullable<GpuPlan['states']>;
   #engine?: GpuEngine;
   #kept: Resident[] = [];
@@ -17,6 +20,7 @@ export class GpuStates implements StateStore {
 
   constructor(plan: GpuPlan) {
     this.#links = plan.states ?? [];
+    this.deciding = this.#links.flatMap(({ input, output }) => (plan.stages[0].receive[input].values ? output : []));
   }
 
   /** What lay on an earlier device is gone. */
@@ -45,6 +49,7 @@ export class GpuStates implements StateStore {
       const next = elementCount(this.results[output].dims) > 0 ? this.results[output] : received;
       if (next.tensor.home === received.tensor.home) this.#kept[k] = next;
       else engine.device.watch(() => this.#putAside(k, next));
+      if (this.deciding.includes(output)) this.#kept[k] = { ...this.#kept[k], data: next.data.slice() };
     }
   }
 
@@ -55,7 +60,7 @@ export class GpuStates implements StateStore {
 
   async download(state: number): Promise<Value> {
     const engine = this.#live();
-    const copy = { ...this.#kept[state] };
+    const copy = { ...this.#kept[state], data: NO_ELEMENTS };
     await engine.fetch([copy]);
     return copy;
   }
@@ -67,6 +72,6 @@ export class GpuStates implements StateStore {
 
   #putAside(state: number, value: Resident): void {
     this.#spares[state] = this.#live().spares.copy(value, this.#spares[state]);
-    this.#kept[state] = this.#spares[state];
+    this.#kept[state] = { ...this.#spares[state], data: value.data };
   }
 }

@@ -1,7 +1,7 @@
 // The entry of in-worker.js: the model's asynchronous API, answered by model-worker.js.
 
 import type { Feeds, LoadOptions, Model, ModelError } from '../../types/index.d.ts';
-import { aborted, fail, failure, messageOf } from '../errors.ts';
+import { aborted, fail, failure, messageOf, quote } from '../errors.ts';
 import { builtin } from '../host.ts';
 import { handOver, type Message, openChannel, type Port } from './channel.ts';
 import type { PostedOptions, PostedResponse } from './server.ts';
@@ -45,10 +45,16 @@ function postedFeeds(feeds: Feeds): Feeds {
   if (typeof feeds !== 'object' || !feeds) return feeds;
   const buffers: ArrayBuffer[] = [];
   const entries = Object.entries(feeds).map(([name, feed]) => {
-    // A Buffer's own slice() makes no copy.
-    const data = ArrayBuffer.isView(feed?.data) ? Uint8Array.prototype.slice.call(feed.data) : undefined;
-    if (data) buffers.push(data.buffer);
-    return [name, { type: feed?.type, dims: feed?.dims, data: data ?? feed?.data }];
+    try {
+      const { type, dims, data } = feed ?? {};
+      if (!ArrayBuffer.isView(data)) return [name, { type, dims, data }];
+      // A Buffer's own slice() makes no copy.
+      const copy = Uint8Array.prototype.slice.call(data);
+      buffers.push(copy.buffer);
+      return [name, { type, dims, data: copy }];
+    } catch (error) {
+      return fail('BAD_FEED', `Input ${quote(name)} can't be read`, error);
+    }
   });
   return handOver(Object.fromEntries(entries), buffers);
 }

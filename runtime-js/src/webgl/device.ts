@@ -174,8 +174,11 @@ class WebGlDevice implements Device {
   #withPixels(work: () => void): void {
     const gl = this.#gl;
     gl.bindBuffer(gl.PIXEL_PACK_BUFFER, this.#pixels);
-    work();
-    gl.bindBuffer(gl.PIXEL_PACK_BUFFER, null);
+    try {
+      work();
+    } finally {
+      gl.bindBuffer(gl.PIXEL_PACK_BUFFER, null);
+    }
   }
 
   #startReading(tensors: readonly Placed[], offsets: readonly number[]): void {

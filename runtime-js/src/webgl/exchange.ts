@@ -71,17 +71,27 @@ export class WebGlExchange implements Exchange {
     const tensor = place({ name, type: source.type, home: this.#nextHome++ }, dims);
     this.#homes.reserve([tensor]);
     this.#homes.copy(source, tensor, 0);
+    /** A read starts only once those before it have ended, and needs the texture until then. */
+    let reading: Promise<unknown> | undefined;
     const exported: Export = {
       members: { location: 'texture' },
       download: async () => {
         const data = new arrayOf[tensor.type](elementCount(dims));
-        unpack(tensor, (await this.#read([tensor]))[0], data);
+        const words = this.#read([tensor]);
+        reading = words;
+        try {
+          unpack(tensor, (await words)[0], data);
+        } finally {
+          if (reading === words) reading = undefined;
+        }
         return copyOut({ name, type, shape: dims }, { data, dims }).data;
       },
       render: (drawing) => this.#render(tensor, drawing),
       free: () => {
         this.#exports.delete(exported);
-        this.#homes.free(tensor);
+        const free = () => this.#homes.free(tensor);
+        if (reading) reading.then(free, free);
+        else free();
       },
     };
     this.#exports.set(exported, tensor);
