@@ -84,10 +84,11 @@ function fill(slot: Slot, feeds: Feeds, takes?: AsyncRunner['takes']): void {
   let data: Feed['data'];
   let dims: Feed['dims'];
   try {
-    // These may be getters, as of a picture or of a tensor that lies on a GPU.
     dims = feed?.dims;
     data = isOnGpu ? scalarDims : feed?.data;
   } catch (error) {
+    // A picture, or a tensor that lies on a GPU, says in a getter why it has no data. Any other error is the caller's.
+    if (!feed.location) throw error;
     refuse(input, "can't be read", error);
   }
   if (typeof data !== 'object' || typeof data?.length !== 'number') {
