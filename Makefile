@@ -76,6 +76,10 @@ bench-scale: $(NODE_MODULES) all
 test-package: $(NODE_MODULES) package browser
 	$(NODE_TEST) tests/package/*.test.js
 
+.PHONY: test-docs
+test-docs: $(NODE_MODULES) all
+	$(NODE_TEST) tests/docs/*.test.js
+
 .PHONY: test-ways
 test-ways: $(NODE_MODULES) all
 	$(NODE_TEST) tests/ways/ways.test.js

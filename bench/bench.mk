@@ -9,10 +9,10 @@ $(BENCH_MODULES): bench/package-lock.json | toolchain
 
 bench: all $(NODE_MODULES) $(BENCH_MODULES) examples/$(NODE_MODULES) browser
 	@"$(TOOLS)/node" bench/run.ts --results "$(RESULTS)" --suites "$(SUITES)" --networks "$(NETWORKS)" \
-		--cases "$(patsubst ~/%,$(HOME)/%,$(CASES))" --seconds "$(SECONDS_EACH)"
+		--cases "$(patsubst ~/%,$(HOME)/%,$(CASES))" --seconds "$(SECONDS_EACH)" --runs "$(RUNS)"
 
 bench-docs: $(NODE_MODULES) $(BENCH_MODULES)
-	@"$(TOOLS)/node" bench/publish.ts "$(RESULTS)" docs
+	@"$(TOOLS)/node" bench/publish.ts "$(RESULTS)" docs README.md
 
 test-bench: all $(NODE_MODULES) $(BENCH_MODULES) browser
 	$(NODE_TEST) tests/bench/*.test.js

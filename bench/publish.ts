@@ -1,14 +1,15 @@
-// `make bench-docs`: rewrites the tables in docs/performance.md, and the README's chart, from the results file.
+// `make bench-docs`: rewrites the tables in docs/performance.md, and the README's figures and chart, from the results file.
 // A suite that has no results keeps the tables that it has.
 
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { chart } from './chart.ts';
+import { headlinesOf } from './headlines.ts';
 import { readResults } from './results.ts';
 import { SUITES } from './suites.ts';
 import { tablesOf } from './tables.ts';
 
-const [resultsFile, docs] = process.argv.slice(2);
+const [resultsFile, docs, readme] = process.argv.slice(2);
 const results = readResults(resultsFile);
 if (Object.keys(results).length === 0) {
   console.error(`${resultsFile} holds no results: run \`make bench\` first`);
@@ -27,3 +28,11 @@ for (const [suite, result] of Object.entries(results)) {
 }
 writeFileSync(page, markdown);
 if (results['one-thread']) writeFileSync(join(docs, 'images/speed.svg'), chart(results['one-thread'].rows));
+
+if (readme) {
+  const headlines = headlinesOf(results);
+  const withFigures = readFileSync(readme, 'utf8').replaceAll(/^- .* (<!-- headline: (\S+) -->)$/gm, (line, mark, name) =>
+    headlines.has(name) ? `- ${headlines.get(name)} ${mark}` : line,
+  );
+  writeFileSync(readme, withFigures);
+}

@@ -50,6 +50,8 @@ export interface Machine {
 export interface SuiteResult {
   readonly machine: Machine;
   readonly rows: Row[];
+  /** With RUNS, every run's rows. `rows` is then the typical one. */
+  readonly runs?: readonly Row[][];
 }
 
 export type Results = Record<string, SuiteResult>;
@@ -75,4 +77,10 @@ export function geometricMean(values: readonly number[]): number {
 export function speedUp(row: Row, of: string, over: string, times: 'runMs' | 'firstResultMs' = 'runMs') {
   const [ours, theirs] = [row.measurements[of], row.measurements[over]];
   return ours && theirs ? median(theirs[times]) / median(ours[times]) : undefined;
+}
+
+/** The geometric mean of the speed-ups, over the rows that count toward their suite's means. */
+export function meanSpeedUp(rows: readonly Row[], of: string, over: string, times?: 'runMs' | 'firstResultMs'): number {
+  const counted = rows.filter((row) => !row.ownFlags);
+  return geometricMean(counted.flatMap((row) => speedUp(row, of, over, times) ?? []));
 }

@@ -2,6 +2,7 @@
 
 import { execFileSync } from 'node:child_process';
 import { parseArgs } from 'node:util';
+import { typicalRun } from './headlines.ts';
 import { launch } from './machine.ts';
 import { casesIn, type Network, readNetwork, withStep } from './networks.ts';
 import { type Entrant, race } from './race.ts';
@@ -17,12 +18,13 @@ function usageError(message: string): never {
 
 const text = { type: 'string', default: '' } as const;
 const { values: options } = parseArgs({
-  options: { results: text, suites: text, networks: text, cases: text, seconds: text },
+  options: { results: text, suites: text, networks: text, cases: text, seconds: text, runs: text },
 });
 const list = (names: string) => names.split(/[\s,]+/).filter(Boolean);
 const suiteNames = options.suites ? list(options.suites) : options.cases ? ['cases'] : Object.keys(SUITES);
 const networkNames = list(options.networks);
 const seconds = Number(options.seconds || 1);
+const runCount = Number(options.runs || 1);
 
 for (const name of suiteNames) {
   if (!Object.hasOwn(SUITES, name)) usageError(`no suite is called ${name}: try ${Object.keys(SUITES).join(', ')}`);
@@ -32,6 +34,7 @@ if (options.cases && casesIn(options.cases).length === 0) {
   usageError(`${options.cases} holds no case: a folder with model.onnx and test_data_set_0`);
 }
 if (!(seconds > 0)) usageError(`SECONDS_EACH must be a positive number, not ${options.seconds}`);
+if (!Number.isInteger(runCount) || runCount < 1) usageError(`RUNS must be a whole number from 1, not ${options.runs}`);
 
 function currentCommit(): string {
   try {
@@ -97,15 +100,23 @@ try {
       .filter((entry) => networkNames.length === 0 || networkNames.includes(entry.name));
     // Measuring only some networks keeps the suite's other rows.
     const earlier = networkNames.length > 0 ? (results[name]?.rows ?? []) : [];
-    const rows: Row[] = [];
-    for (const entry of entries) {
-      console.error(`${name}: ${entry.name}`);
-      rows.push(await measure(suite, entry));
-      results[name] = { machine, rows: [...new Map([...earlier, ...rows].map((row) => [row.network, row])).values()] };
+    const withEarlier = (rows: Row[]) => [...new Map([...earlier, ...rows].map((row) => [row.network, row])).values()];
+    const runs: Row[][] = [];
+    while (entries.length > 0 && runs.length < runCount) {
+      const rows: Row[] = [];
+      for (const entry of entries) {
+        console.error(`${name}: ${entry.name}`);
+        rows.push(await measure(suite, entry));
+        // A long suite that is interrupted keeps what it has.
+        if (runs.length === 0) writeResults(options.results, { ...results, [name]: { machine, rows: withEarlier(rows) } });
+      }
+      runs.push(rows);
+      const whole = runs.map(withEarlier);
+      results[name] = { machine, rows: typicalRun(name, whole), runs: whole };
       writeResults(options.results, results);
     }
-    if (rows.length > 0) console.log(`\n${Object.values(tablesOf(name, { machine, rows })).join('\n\n')}\n`);
-    measured.push(...rows);
+    if (runs.length > 0) console.log(`\n${Object.values(tablesOf(name, { machine, rows: typicalRun(name, runs), runs })).join('\n\n')}\n`);
+    measured.push(...runs.flat());
   }
 } finally {
   await browser.close();

@@ -1,6 +1,7 @@
 // Results as Markdown.
 
 import { markdownTable } from 'markdown-table';
+import { runsText } from './headlines.ts';
 import { FMA_MULTIPLY_ADDS } from './protocol.ts';
 import { geometricMean, type Measurement, median, type Row, type SuiteResult, speedUp } from './results.ts';
 import { FLOAT32, LIMIT, LITERT, NETKILN, ORT, PLAIN_FLOAT32, PLAIN_SIMD, TRANSFORMERS, WLLAMA } from './suites.ts';
@@ -136,13 +137,14 @@ function table(columns: readonly Column[], rows: readonly Row[]): string {
   return markdownTable(lines, { align: ['l', ...columns.map(() => 'r')] });
 }
 
-function caption(suite: string, { machine, rows }: SuiteResult): string {
+function caption(suite: string, result: SuiteResult): string {
+  const { machine, rows } = result;
   const commits = [...new Set(rows.map((row) => row.commit))].join(' and ');
   const engines = [`netkiln ${commits}`];
   if (rows.some((row) => row.measurements[ORT])) engines.push(`${ORT} ${machine.peers[ORT]}`);
   if (rows.some((row) => row.measurements[LITERT])) engines.push(`${LITERT} ${machine.peers.litert}`);
   if (rows.some((row) => row.measurements[WLLAMA])) engines.push(`${WLLAMA} ${machine.peers.wllama}`);
-  const lines = [`${machine.processor}; ${machine.browser}; ${engines.join(', ')}.`];
+  const lines = [`${machine.processor}; ${machine.browser}; ${engines.join(', ')}.`, ...runsText(suite, result)];
   if (/^(quantised|language)/.test(suite) && machine.exactInt8Product !== undefined) {
     lines.push(`This processor has ${machine.exactInt8Product ? 'an' : 'no'} exact 8-bit product.`);
   }

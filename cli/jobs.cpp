@@ -1,19 +1,12 @@
 #include "cli/jobs.hpp"
 
-#include <cstdlib>
-
 #include "cli/emscripten.hpp"
 #include "cli/process.hpp"
 #include "cli/tools.hpp"
+#include "converter/scratch.hpp"
 
 namespace netkiln {
 namespace {
-
-/// Unlike fs::temp_directory_path(), this takes an empty TMPDIR as unset, which is what other tools do.
-Path temporary_root() {
-  const char* chosen = std::getenv("TMPDIR");
-  return std::filesystem::absolute(chosen != nullptr && *chosen != '\0' ? chosen : "/tmp");
-}
 
 Files run_model(Disk& disk, const Path& folder, const RunJob& job) {
   disk.write_files(folder / "model", *job.folder);
@@ -32,7 +25,7 @@ Files run_model(Disk& disk, const Path& folder, const RunJob& job) {
 
 Answer do_job(Disk& disk, const Job& job, const std::string& program) {
   try {
-    const ScratchFolder scratch(disk, temporary_root());
+    const ScratchFolder scratch(disk, disk.temporary_folder());
     if (const auto* run = std::get_if<RunJob>(&job)) return {run_model(disk, scratch.path(), *run)};
     return {compile_modules(disk, scratch.path(), std::get<CompileJob>(job), program)};
   } catch (const std::exception& error) {

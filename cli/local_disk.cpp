@@ -1,11 +1,14 @@
 #include "cli/local_disk.hpp"
 
 #include <sys/stat.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
+#include <thread>
 
 namespace netkiln {
 namespace {
@@ -59,6 +62,24 @@ Disk::Failure LocalDisk::try_rename(const Path& from, const Path& to) {
 }
 
 void LocalDisk::remove_if_empty(const Path& folder) { rmdir(folder.c_str()); }
+
+/// Unlike fs::temp_directory_path(), this takes an empty TMPDIR as unset, which is what other tools do.
+Path LocalDisk::temporary_folder() const {
+  const char* chosen = std::getenv("TMPDIR");
+  return fs::absolute(chosen != nullptr && *chosen != '\0' ? chosen : "/tmp");
+}
+
+std::string LocalDisk::host_name() const {
+  utsname system{};
+  uname(&system);
+  return system.nodename;
+}
+
+int LocalDisk::process_id() const { return getpid(); }
+
+bool LocalDisk::is_running(int process) const { return kill(process, 0) == 0 || errno != ESRCH; }
+
+void LocalDisk::pause(int milliseconds) const { std::this_thread::sleep_for(std::chrono::milliseconds(milliseconds)); }
 
 Disk::Failure LocalDisk::try_make_scratch(Path& prefix) {
   const std::scoped_lock lock(writing_);

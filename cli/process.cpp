@@ -14,6 +14,8 @@
 #include <set>
 #include <thread>
 
+#include "converter/scratch.hpp"
+
 namespace netkiln {
 namespace {
 

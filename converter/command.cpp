@@ -7,6 +7,7 @@
 #include "converter/inspect.hpp"
 #include "converter/output.hpp"
 #include "converter/printable.hpp"
+#include "converter/scratch.hpp"
 #include "converter/summary.hpp"
 
 namespace netkiln {
@@ -62,6 +63,7 @@ const Job* Command::start() {
     const Options& options = state_->options = std::get<Options>(std::move(parsed));
     if (options.quiet) state_->progress = [](std::string_view) {};
 
+    remove_abandoned(disk, disk.temporary_folder());
     state_->progress("Reading the model");
     ModelFile file(disk, options.model, options.signature);
     state_->options.bindings = file.cut(options.inputs, options.outputs, options.bindings);
@@ -71,15 +73,14 @@ const Job* Command::start() {
     }
 
     if (!options.to_json.empty()) {
-      check_graph_output(disk, options.to_json, options.model);
-      outcome_.files = file.as_json(options.to_json);
+      outcome_.files = file.as_json(options.to_json, check_graph_output(disk, options.to_json, options.model));
     }
     if (options.inspect) {
       present(outcome_, options, inspect_model(std::move(file), options), inspection_text);
     } else {
       present(outcome_, options, {{"model", options.model.string()}, {"graph", options.to_json.string()}}, graph_text);
     }
-    if (!options.to_json.empty()) replace_graph(disk, options.to_json, outcome_.files);
+    if (!options.to_json.empty()) replace_graph(disk, options.to_json, options.model, outcome_.files);
     return nullptr;
   });
 }

@@ -21,8 +21,7 @@ void Conversion::compile_all(Graph graph) {
     const auto show = [&](const std::string& activity) { progress_(fmt::format("{}: {}", name, activity)); };
     show("planning");
     const bool is_last = name == options_.backends.back();
-    Graph own =
-        is_last ? std::exchange(graph, {}) : Rewriter::run(graph, [](Rewriter&, const Node&) { return Values{}; });
+    Graph own = is_last ? std::exchange(graph, {}) : copy_of(graph);
     const BackendOptions common{.profile = options_.profile, .states = content_.states, .progress = show};
     try {
       content_.artifacts.push_back({name, backend_named(name).compile(std::move(own), common, options_)});
@@ -46,10 +45,7 @@ const Job* Conversion::start(ModelFile file) {
 
   progress_("Optimising");
   Graph graph = optimize(keep_last(std::move(model.graph), model.last_outputs), options_.compression);
-  const WeightFormat weights = options_.compression.weights;
-  if (verifier_ && weights != WeightFormat::AsStored && weights != WeightFormat::Float32) {
-    verifier_->allow_for_rounded_weights(graph);
-  }
+  if (verifier_) verifier_->take_graph(graph);
 
   content_ = interface_of(graph, model);
   warnings_ = model.warnings;
@@ -66,7 +62,7 @@ const Job* Conversion::resume(Answer answer) {
     require(answer.failure.empty(), "{}", answer.failure);
     std::exchange(compiling_, nullptr)->files.merge(answer.files);
   } else {
-    verifier_->check(answer);
+    verifier_->take(std::move(answer));
   }
   return next_job();
 }
@@ -80,7 +76,7 @@ const Job* Conversion::next_job() {
   }
   if (files_.empty()) assemble_folder();
   if (!verifier_) return nullptr;
-  if (!verifier_->is_done()) return &(job_ = verifier_->next_run(files_, progress_));
+  if (!verifier_->is_done()) return &(job_ = verifier_->next_job(files_, progress_));
   summary_["verified"] = verifier_->summary();
   return nullptr;
 }

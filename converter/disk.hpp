@@ -41,37 +41,22 @@ class Disk : public FileReader {
   /// removes no scratch folder unasked.
   virtual void ignore_interruptions() = 0;
 
- protected:
-  friend class ScratchFolder;
+  /// The system's place for temporary files, as an absolute path.
+  virtual Path temporary_folder() const = 0;
 
-  virtual Failure try_write(const Path& path, std::string_view bytes) = 0;
-  virtual Failure try_make_folder(const Path& folder) = 0;
+  // What scratch.hpp needs to tell whose a scratch folder is, and to wait for it.
+  virtual std::string host_name() const = 0;
+  virtual int process_id() const = 0;
+  virtual bool is_running(int process) const = 0;
+  virtual void pause(int milliseconds) const = 0;
+
   /// Adds six random characters to `prefix`, and makes that folder.
   virtual Failure try_make_scratch(Path& prefix) = 0;
   virtual void remove_scratch(const Path& folder) = 0;
-};
 
-/// A new empty folder, removed with its contents when this goes, unless it is kept.
-class ScratchFolder {
- public:
-  ScratchFolder(Disk& disk, const Path& parent) : disk_(disk), path_(parent / ".netkiln-") {
-    const std::string failure = disk.try_make_scratch(path_);
-    require(failure.empty(), "cannot make a folder in {}: {}", parent.string(), failure);
-  }
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
-  ~ScratchFolder() {
-    if (!kept_) disk_.remove_scratch(path_);
-  }
-
-  const Path& path() const { return path_; }
-  /// Only for after Disk::ignore_interruptions(), since until then the host may remove the folder.
-  void keep() { kept_ = true; }
-
- private:
-  Disk& disk_;
-  Path path_;
-  bool kept_ = false;
+ protected:
+  virtual Failure try_write(const Path& path, std::string_view bytes) = 0;
+  virtual Failure try_make_folder(const Path& folder) = 0;
 };
 
 }  // namespace netkiln

@@ -6,6 +6,7 @@
 #include <set>
 #include <string_view>
 
+#include "converter/checksum.hpp"
 #include "converter/folder_plan.hpp"
 #include "graph/ir/error.hpp"
 
@@ -54,54 +55,63 @@ bool has_half_ports(const FolderContent& content) {
          std::ranges::any_of(content.bound_inputs, holds_half);
 }
 
+bool has_open_sizes(const FolderContent& content) {
+  return std::ranges::any_of(content.artifacts, [](const auto& each) { return each.artifact.plan.at("registers") != 0; });
+}
+
 /// The names of the shards of each file that was cut.
 using Shards = std::map<std::string, std::vector<std::string>>;
 
+/// What the back ends download.
+struct Assets {
+  Files files;
+  Shards shards;
+  Json checks = Json::object();  ///< The length and checksum of each file, and of each whole that was cut.
+};
+
 /// Moves a back end's files to `assets`, and cuts weights that are larger than `limit`. Only the first shard starts
 /// with the plan's id, so their names hold it, which keeps those of two conversions apart.
-void take_assets(Artifact& artifact, size_t limit, Files& assets, Shards& shards) {
+void take_assets(Artifact& artifact, size_t limit, Assets& assets) {
+  const auto describe = [&](const std::string& name, std::string_view bytes) {
+    assets.checks[name] = {bytes.size(), checksum(bytes)};
+  };
   for (auto& [name, file] : artifact.files) {
     std::string bytes = std::move(file);
+    describe(name, bytes);
     if (!name.ends_with("weights.bin") || bytes.size() <= limit) {
-      add(assets, name, std::move(bytes));
+      add(assets.files, name, std::move(bytes));
       continue;
     }
     require(bytes.size() / limit < kMostShards, "--shard would cut {} into more than {} files", name, kMostShards);
     const auto id = artifact.plan.at("id").get<uint32_t>();
     for (size_t at = 0; at < bytes.size(); at += limit) {
-      shards[name].push_back(fmt::format("{}-{:08x}-{}.bin", name.substr(0, name.rfind('.')), id, at / limit));
-      add(assets, shards[name].back(), bytes.substr(at, limit));
+      const std::string shard = fmt::format("{}-{:08x}-{}.bin", name.substr(0, name.rfind('.')), id, at / limit);
+      assets.shards[name].push_back(shard);
+      add(assets.files, shard, bytes.substr(at, limit));
+      describe(shard, assets.files.at(shard));
     }
   }
 }
 
-Json manifest(const FolderContent& content, const Files& assets, const Shards& shards) {
-  Json sizes = Json::object();
-  for (const auto& [name, bytes] : assets) sizes[name] = bytes.size();
-  for (const auto& [name, parts] : shards) {
-    size_t total = 0;
-    for (const std::string& part : parts) total += assets.at(part).size();
-    sizes[name] = total;
-  }
+Json manifest(const FolderContent& content, const Assets& assets) {
   Json plans = Json::object();
   for (const auto& [backend, artifact] : content.artifacts) plans[backend] = artifact.plan;
   Json manifest{{"inputs", input_declarations(content)},
                 {"outputs", declarations(content.outputs)},
                 {"bound", bound_declarations(content.bound_inputs)},
-                {"files", std::move(sizes)},
+                {"files", assets.checks},
                 {"backends", std::move(plans)}};
   if (content.is_seeded) manifest["seeded"] = true;
   if (content.avoids_software) manifest["avoidsSoftware"] = true;
-  if (!shards.empty()) manifest["shards"] = shards;
+  if (!assets.shards.empty()) manifest["shards"] = assets.shards;
   return manifest;
 }
 
-std::string index_script(const FolderContent& content, const Files& assets, const Shards& shards,
-                         const FolderOptions& options) {
+std::string index_script(const FolderContent& content, const Assets& assets, const FolderOptions& options) {
   std::string text =
-      "const FOLDER = {\nmanifest: " + json_expression(manifest(content, assets, shards)) + ",\nassets: {\n";
+      "const FOLDER = {\nmanifest: " + json_expression(manifest(content, assets)) + ",\nassets: {\n";
   uint64_t inlined = 0;
-  for (const auto& [name, bytes] : assets) {
+  for (const auto& [name, bytes] : assets.files) {
     text += fmt::format("'{}': () => ", name);
     if (options.inline_files) {
       inlined += bytes.size();
@@ -123,6 +133,7 @@ std::string index_script(const FolderContent& content, const Files& assets, cons
         {"labels", std::ranges::any_of(content.outputs, [](const auto& port) { return port.labels.has_value(); })},
         {"inline", options.inline_files},
         {"profile", options.profile && runtime_parts(content).contains("wasm")},
+        {"sizes", has_open_sizes(content)},
         {"state", content.is_seeded || !content.states.empty()}}) {
     if (is_needed) text += runtime_file(fmt::format("parts+{}.js", part));
   }
@@ -196,17 +207,16 @@ FolderContent interface_of(const Graph& optimised, const ImportedModel& model) {
 
 Files make_folder(FolderContent& content, const FolderOptions& options) {
   Files files = options.extra_files;
-  Files assets;
-  Shards shards;
+  Assets assets;
   for (auto& [backend, artifact] : content.artifacts) {
-    take_assets(artifact, options.shard_bytes, assets, shards);
+    take_assets(artifact, options.shard_bytes, assets);
     if (!options.emit_source) continue;
     for (auto& [name, text] : artifact.sources) add(files, "source/" + name, std::move(text));
   }
 
   const std::set<std::string> parts = runtime_parts(content);
   const bool has_workerd = parts.contains("wasm") && !options.inline_files;
-  add(files, "index.js", index_script(content, assets, shards, options));
+  add(files, "index.js", index_script(content, assets, options));
   add(files, "index.d.ts", type_declarations(content));
   add(files, "package.json", package_description(has_workerd));
   for (const char* name : {"image.js", "image.d.ts", "in-worker.js", "in-worker.d.ts"})
@@ -214,11 +224,11 @@ Files make_folder(FolderContent& content, const FolderOptions& options) {
   add(files, "model-worker.js", kImportIndex + runtime_file("model-worker.js"));
   if (parts.contains("threads")) add(files, "worker.js", runtime_file("worker.js"));
   if (has_workerd) {
-    add(files, "workerd.js", workerd_script(shards));
+    add(files, "workerd.js", workerd_script(assets.shards));
     add(files, "workerd.d.ts", "export * from './index.js';\n");
   }
   if (!options.inline_files) {
-    for (auto& [name, bytes] : assets) add(files, name, std::move(bytes));
+    for (auto& [name, bytes] : assets.files) add(files, name, std::move(bytes));
   }
 
   add(files, "model.json", "");

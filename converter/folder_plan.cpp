@@ -44,6 +44,14 @@ Json describe(const PlannedStep& step) {
             {"outputs", step.outputs},
             {"operations", number_or_formula(step.operations)}};
   if (step.at_load) json["atLoad"] = true;
+  if (step.scope) json["scope"] = *step.scope;
+  return json;
+}
+
+Json describe(const PlannedScope& scope) {
+  Json json{{"node", scope.node}, {"kind", scope.kind}};
+  if (scope.parent) json["scope"] = *scope.parent;
+  if (scope.kind == "body") json["mostTrips"] = number_or_formula(scope.trips);
   return json;
 }
 
@@ -167,6 +175,7 @@ std::string readable_plan(const FolderContent& content, const std::vector<std::s
                          {"workingBytes", number_or_formula(artifact.working_bytes)},
                          {"weightBytes", number_or_formula(artifact.weight_bytes)},
                          {"steps", numbered(artifact.steps)},
+                         {"scopes", numbered(artifact.scopes)},
                          {"tensors", numbered(artifact.tensors)}};
   }
   Json states = Json::object();

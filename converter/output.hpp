@@ -1,8 +1,11 @@
 #pragma once
 
+#include <set>
+
 #include "converter/disk.hpp"
 
 // Putting results in place. A file in a converted folder is netkiln's if the folder's model.json lists it.
+// Conversions into one folder take turns, so the last one wins whole. The checks also clear what killed ones have left.
 
 namespace netkiln {
 
@@ -13,10 +16,11 @@ void check_output(Disk& disk, const Path& folder);
 /// file. If it throws, the folder is as it was, or the message says where its files are.
 void replace_output(Disk& disk, const Path& folder, const Files& files);
 
-/// Throws unless --to-json may write `file`: it is new, empty, or a JSON graph other than `model`.
-void check_graph_output(const Disk& disk, const Path& file, const Path& model);
+/// Throws unless --to-json may write `file`: it is new, empty, or a JSON graph other than `model`. Returns the
+/// names of the .npy files that go with the earlier graph.
+std::set<std::string> check_graph_output(Disk& disk, const Path& file, const Path& model);
 
 /// Writes what ModelFile::as_json() gave for `file`: all of it, or nothing.
-void replace_graph(Disk& disk, const Path& file, const Files& files);
+void replace_graph(Disk& disk, const Path& file, const Path& model, const Files& files);
 
 }  // namespace netkiln

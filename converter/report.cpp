@@ -8,6 +8,7 @@
 #include "converter/assets.hpp"
 #include "converter/folder_plan.hpp"
 #include "converter/summary.hpp"
+#include "graph/ir/limits.hpp"
 
 namespace netkiln {
 namespace {
@@ -31,6 +32,15 @@ Json describe_backend(const NamedArtifact& backend, const SymbolSizes& example) 
                      {"outputs", step.outputs},
                      {"operations", number(step.operations)},
                      {"atLoad", step.at_load}});
+    if (step.scope) steps.back()["scope"] = *step.scope;
+  }
+  Json scopes = Json::array();
+  for (const PlannedScope& scope : artifact.scopes) {
+    scopes.push_back({{"node", scope.node}, {"kind", scope.kind}});
+    if (scope.parent) scopes.back()["parent"] = *scope.parent;
+    const auto is_fed = [&](const Dim& symbol) { return example.contains(symbol); };
+    const bool is_known = std::ranges::all_of(scope.trips.symbols(), is_fed) && number(scope.trips) < limits::kSize;
+    if (is_known) scopes.back()["trips"] = std::max<int64_t>(number(scope.trips), 0);
   }
   Json tensors = Json::array();
   for (const PlannedTensor& tensor : artifact.tensors) {
@@ -42,13 +52,15 @@ Json describe_backend(const NamedArtifact& backend, const SymbolSizes& example) 
                        {"offset", number(tensor.offset)},
                        {"bytes", number(tensor.bytes)},
                        {"first", tensor.first},
-                       {"last", tensor.last}});
+                       {"last", tensor.last},
+                       {"source", tensor.source}});
   }
   return {{"name", backend.backend},
           {"kernels", artifact.kernel_count},
           {"workingBytes", number(artifact.working_bytes)},
           {"weightBytes", number(artifact.weight_bytes)},
           {"steps", std::move(steps)},
+          {"scopes", std::move(scopes)},
           {"tensors", std::move(tensors)}};
 }
 

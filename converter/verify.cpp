@@ -2,9 +2,8 @@
 
 #include <algorithm>
 
-#include "converter/assets.hpp"
 #include "converter/backends.hpp"
-#include "graph/eval/compare.hpp"
+#include "graph/build/rewriter.hpp"
 #include "graph/eval/evaluate.hpp"
 #include "graph/ir/error.hpp"
 
@@ -32,16 +31,6 @@ double usual_tolerance(const ImportedModel& model) {
 
 double relative_error(const Comparison& comparison) {
   return comparison.largest_error / (comparison.largest_magnitude > 0 ? comparison.largest_magnitude : 1);
-}
-
-Tensor read_result(const Files& results, const Json& description) {
-  const auto type = dtype_named(description.at("type").get<std::string>());
-  if (!type) throw Bug("the runtime returned an unknown type");
-  Tensor tensor(*type, description.at("dims").get<Ints>());
-  const std::string& bytes = results.at(description.at("file").get<std::string>());
-  invariant(bytes.size() == tensor.bytes().size(), "the runtime returned data that doesn't fill its dims");
-  std::ranges::copy(std::as_bytes(std::span(bytes)), tensor.bytes().begin());
-  return tensor;
 }
 
 /// What --last leaves of an expected result. One that has no such position stays, and is then reported as different.
@@ -81,8 +70,9 @@ std::vector<Json> loads_for(const Options& options) {
 
 Verifier::Verifier(const Options& options, const FileReader& files, const ImportedModel& model,
                    const std::vector<ModelFile::Declaration>& declared_inputs)
-    : loads_(loads_for(options)), is_seeded_(model.is_seeded), tolerance_(usual_tolerance(model)) {
+    : options_(options), loads_(loads_for(options)), tolerance_(usual_tolerance(model)) {
   for (const Port& port : model.graph.inputs) input_names_.push_back(port.name);
+  if (model.is_seeded) input_names_.pop_back();
   for (const Port& port : model.graph.outputs) output_names_.push_back(port.name);
   if (options.test_data.empty()) {
     samples_ = {seeded_sample(model)};
@@ -104,31 +94,17 @@ void Verifier::leave_out(const std::string& backend) {
   std::erase_if(loads_, [&](const Json& load) { return load["options"]["backend"] == backend; });
 }
 
-void Verifier::allow_for_rounded_weights(const Graph& optimised) {
+void Verifier::take_graph(const Graph& optimised) {
+  optimised_ = copy_of(optimised);
+  const WeightFormat weights = options_.compression.weights;
+  if (weights == WeightFormat::AsStored || weights == WeightFormat::Float32) return;
   if (quantises_activations(optimised)) summary_["tolerance"] = tolerance_ = std::max(tolerance_, kQuantisedTolerance);
   for (Sample& sample : samples_) {
     with_original_weights_.push_back(std::exchange(sample.expected, evaluate(optimised, sample.feeds)));
   }
 }
 
-double Verifier::largest_error(const std::string& label, const Results& results) const {
-  double largest = 0;
-  for (size_t s = 0; s < samples_.size(); ++s) {
-    for (size_t k = 0; k < output_names_.size(); ++k) {
-      if (samples_[s].unknown.contains(k)) continue;
-      const Tensor& actual = results.at(s).at(k);
-      const Comparison comparison = compare(actual, samples_[s].expected[k], tolerance_);
-      if (comparison.mismatch && compare(actual, samples_[s].expected[k]).mismatch) {
-        refuse("verification failed on {}, with {}: output '{}' {}\nNothing was written.", label, samples_[s].name,
-               output_names_[k], *comparison.mismatch);
-      }
-      largest = std::max(largest, relative_error(comparison));
-    }
-  }
-  return largest;
-}
-
-double Verifier::cost_of_weights(const Results& results) const {
+double Verifier::cost_of_weights(const std::vector<Tensors>& results) const {
   double largest = 0;
   for (size_t s = 0; s < samples_.size(); ++s) {
     for (size_t k = 0; k < output_names_.size(); ++k) {
@@ -141,47 +117,67 @@ double Verifier::cost_of_weights(const Results& results) const {
   return largest;
 }
 
-RunJob Verifier::next_run(const Files& folder, const Progress& progress) const {
-  Json task = current_load();
-  progress("Verifying " + task["label"].get<std::string>());
-  RunJob job{&folder};
-  for (const char* name : {"verify-driver.mjs", "verify-run.mjs"}) job.inputs[name] = converter_assets().at(name);
-  Json& samples = task["samples"] = Json::array();
-  for (const Sample& sample : samples_) {
-    Json feeds = Json::array();
-    for (const Tensor& feed : std::span(sample.feeds).first(sample.feeds.size() - (is_seeded_ ? 1 : 0))) {
-      const std::string file = fmt::format("feed-{}-{}", samples.size(), feeds.size());
-      job.inputs[file].assign(reinterpret_cast<const char*>(feed.bytes().data()), feed.bytes().size());
-      feeds.push_back({{"name", input_names_[feeds.size()]},
-                       {"type", name_of(feed.type())},
-                       {"dims", feed.dims()},
-                       {"file", file}});
-    }
-    samples.push_back(std::move(feeds));
-  }
-  job.inputs["task.json"] = task.dump(-1, ' ', false, Json::error_handler_t::replace);
-  return job;
+Job Verifier::next_job(const Files& folder, const Progress& progress) {
+  progress((diagnosis_ ? "Comparing layers on " : "Verifying ") + label());
+  if (diagnosis_) return diagnosis_->next_job();
+  std::vector<Tensors> runs;
+  runs.reserve(samples_.size());
+  for (const Sample& sample : samples_) runs.push_back(sample.feeds);
+  return make_run_job(folder, current_load(), input_names_, runs);
 }
 
-void Verifier::check(const Answer& answer) {
-  const std::string label = current_load()["label"];
-  require(answer.failure.empty(), "verification failed on {}: {}\nNothing was written.", label, answer.failure);
-  const Json report = Json::parse(answer.files.at("results.json"));
-  Json run{{"on", label}, {"error", nullptr}, {"milliseconds", nullptr}, {"notes", report.at("notes")}};
-  // A page verifies on its own device, and has no results from a back end that the device lacks.
-  if (report.contains("results")) {
-    Results results;
-    for (const Json& outputs : report["results"]) {
-      results.emplace_back();
-      for (const Json& output : outputs) results.back().push_back(read_result(answer.files, output));
-    }
-    run["error"] = largest_error(label, results);
-    run["milliseconds"] = report.at("milliseconds");
-    if (!with_original_weights_.empty()) {
-      summary_["costOfWeights"] = std::max(summary_.value("costOfWeights", 0.0), cost_of_weights(results));
+void Verifier::take(Answer answer) {
+  if (!diagnosis_) {
+    require(answer.failure.empty(), "verification failed on {}: {}\nNothing was written.", label(), answer.failure);
+    run_ = {.report = read_run_report(answer.files)};
+    return check_results();
+  }
+  std::optional<Finding> finding;
+  diagnosing([&] { finding = diagnosis_->take(std::move(answer)); });
+  if (!finding) return;
+  if (!finding->is_tie) fail(finding->explanation);
+  const std::string message = fmt::format("With {}, {}", samples_[run_.checked++].name, finding->explanation);
+  run_.report.notes.push_back({{"code", "TIE"}, {"message", message}});
+  diagnosis_.reset();
+  check_results();
+}
+
+void Verifier::check_results() {
+  const std::vector<Tensors>& results = run_.report.results;
+  for (; run_.checked < results.size(); ++run_.checked) {
+    const Sample& sample = samples_.at(run_.checked);
+    for (size_t k = 0; k < output_names_.size(); ++k) {
+      if (sample.unknown.contains(k)) continue;
+      const Comparison comparison = compare_leniently(results[run_.checked].at(k), sample.expected[k], tolerance_);
+      if (comparison.mismatch) {
+        run_.mismatch = fmt::format("with {}: output '{}' {}", sample.name, output_names_[k], *comparison.mismatch);
+        return diagnosing([&] {
+          diagnosis_.emplace(LayerComparison(optimised_, sample, tolerance_), results[run_.checked], current_load(), options_);
+        });
+      }
+      run_.largest_error = std::max(run_.largest_error, relative_error(comparison));
     }
   }
-  summary_["runs"].push_back(std::move(run));
+  if (!results.empty() && !with_original_weights_.empty()) {
+    summary_["costOfWeights"] = std::max(summary_.value("costOfWeights", 0.0), cost_of_weights(results));
+  }
+  summary_["runs"].push_back({{"on", label()},
+                              {"error", results.empty() ? Json() : Json(run_.largest_error)},
+                              {"milliseconds", run_.report.milliseconds},
+                              {"notes", run_.report.notes}});
+}
+
+void Verifier::diagnosing(const std::function<void()>& work) const {
+  try {
+    work();
+  } catch (const Error& error) {
+    fail(fmt::format("The layers could not be compared: {}", error.what()));
+  }
+}
+
+void Verifier::fail(const std::string& explanation) const {
+  refuse("verification failed on {}, {}\n{}{}Nothing was written.", label(), run_.mismatch, explanation,
+         explanation.empty() ? "" : "\n");
 }
 
 }  // namespace netkiln

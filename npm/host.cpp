@@ -4,6 +4,7 @@
 #include <emscripten/val.h>
 
 #include "converter/command.hpp"
+#include "converter/scratch.hpp"
 
 namespace netkiln {
 namespace {
@@ -63,6 +64,17 @@ class JsDisk : public Disk {
   void ignore_interruptions() override {
     require(disk_.call<bool>("ignoreInterruptions"), "the conversion was interrupted");
   }
+  Path temporary_folder() const override { return path_of(disk_["temporaryFolder"].as<std::string>()); }
+  std::string host_name() const override { return disk_["hostName"].as<std::string>(); }
+  int process_id() const override { return disk_["processId"].as<int>(); }
+  bool is_running(int process) const override { return disk_.call<bool>("isRunning", process); }
+  void pause(int milliseconds) const override { disk_.call<void>("pause", milliseconds); }
+  Failure try_make_scratch(Path& prefix) override {
+    const val made = disk_.call<val>("makeScratch", prefix.string());
+    prefix = made["folder"].as<std::string>();
+    return made["failure"].as<Failure>();
+  }
+  void remove_scratch(const Path& folder) override { disk_.call<void>("removeScratch", folder.string()); }
 
  private:
   bool is_windows() const override { return disk_["isWindows"].isTrue(); }
@@ -73,12 +85,6 @@ class JsDisk : public Disk {
     return disk_.call<Failure>("write", path.string(), view_of(bytes.data(), bytes.size()));
   }
   Failure try_make_folder(const Path& folder) override { return disk_.call<Failure>("makeFolder", folder.string()); }
-  Failure try_make_scratch(Path& prefix) override {
-    const val made = disk_.call<val>("makeScratch", prefix.string());
-    prefix = made["folder"].as<std::string>();
-    return made["failure"].as<Failure>();
-  }
-  void remove_scratch(const Path& folder) override { disk_.call<void>("removeScratch", folder.string()); }
 
   val disk_;
 };
@@ -112,8 +118,12 @@ class JsCommand {
   }
 
  private:
-  static val describe(const Job* job) {
-    return job == nullptr ? val::undefined() : std::visit([](const auto& kind) { return to_js(kind); }, *job);
+  val describe(const Job* job) const {
+    if (job == nullptr) return val::undefined();
+    const val prefix(scratch_prefix(disk_));
+    val described = std::visit([](const auto& kind) { return to_js(kind); }, *job);
+    described.set("scratchPrefix", prefix);
+    return described;
   }
 
   JsDisk disk_;

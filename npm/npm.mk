@@ -17,7 +17,7 @@ tarball: dist
 
 package: tarball
 
-# The tests of the package, and what is too slow for CI. docs/install.md describes them.
+# The tests of the package, and what is too slow for CI. docs/contributing/checks.md describes them.
 WITH_PACKAGE = scripts/with-package "$(BUILD)/netkiln-$$("$(TOOLS)/node" -p 'require("./package.json").version').tgz"
 CASES_FOLDER = $(patsubst ~/%,$(HOME)/%,$(CASES))
 RELEASE_TEST = CASES="$(CASES_FOLDER)" $(WITH_PACKAGE) $(NODE_TEST)
@@ -27,7 +27,7 @@ RELEASE_TEST = CASES="$(CASES_FOLDER)" $(WITH_PACKAGE) $(NODE_TEST)
 
 test-npm: tarball all browser
 	$(WITH_PACKAGE) $(NODE_TEST) $(wildcard tests/npm/*.test.js) tests/scale/oversized.test.js \
-		$(foreach name,output tflite usage verify,tests/cli/$(name).test.js)
+		$(foreach name,company output tflite usage verify,tests/cli/$(name).test.js)
 
 npm-conformance: needs-cases tarball browser
 	@BACKENDS="$(or $(BACKENDS),wasm,webgl,webgpu)" $(WITH_PACKAGE) \

@@ -36,7 +36,7 @@ foreach(bundle IN LISTS bundles)
 endforeach()
 
 # Each of these is a script of its own, which the converter puts before the bundle: see src/folder.ts.
-foreach(part IN ITEMS defaults half inline labels profile state)
+foreach(part IN ITEMS defaults half inline labels profile sizes state)
   netkiln_bundle(files parts+${part}.js src/parts/${part}.ts --minify --format=iife --line-limit=400)
 endforeach()
 

@@ -25,7 +25,7 @@ MINILM = "Xenova/all-MiniLM-L6-v2"
 RESNET = "timm/resnet18.a1_in1k"
 
 # Among scikit-image's samples, these are CC0 or in the public domain.
-PHOTOGRAPHS = ["chelsea", "coffee", "rocket"]
+PHOTOGRAPHS = ["chelsea", "coffee", "camera"]
 
 PARAGRAPH = (
     "The lighthouse stands on a ledge of granite two miles from the harbour. It was built over three summers, because "
@@ -77,7 +77,7 @@ def export_resnet(root: Path) -> None:
     (root / "assets/labels.json").write_text(json.dumps(ImageNetInfo().label_descriptions()))
 
     transform = create_transform(**resolve_model_data_config(model))
-    photographs = {name: Image.fromarray(getattr(skimage.data, name)()) for name in PHOTOGRAPHS}
+    photographs = {name: Image.fromarray(getattr(skimage.data, name)()).convert("RGB") for name in PHOTOGRAPHS}
     for name, photograph in photographs.items():
         photograph.save(root / f"assets/{name}.jpg", quality=95)
     batch = torch.stack([transform(photograph) for photograph in photographs.values()])

@@ -27,6 +27,15 @@ struct PlannedTensor {
   bool fixed;          ///< A weight, or computed from weights at load.
   Dim offset, bytes;   ///< Where it lies. Tensors that share a GPU object have the same offset.
   size_t first, last;  ///< The steps between which it is live.
+  std::string source;  ///< See source_of().
+};
+
+/// A branch of an If, or the body of a Loop.
+struct PlannedScope {
+  std::string node;
+  std::string kind;              ///< "then", "else" or "body".
+  std::optional<size_t> parent;  ///< A position in Artifact::scopes, where an "else" directly follows its "then".
+  Dim trips = 1;                 ///< The most times that it runs for each run of its parent.
 };
 
 /// One launch of a kernel, for model.json and the report.
@@ -36,6 +45,7 @@ struct PlannedStep {
   std::vector<size_t> inputs, outputs;  ///< Positions in Artifact::tensors.
   Dim operations;                       ///< A multiply-add counts as two.
   bool at_load;
+  std::optional<size_t> scope;  ///< A position in Artifact::scopes.
 };
 
 /// What a back end makes of a graph.
@@ -46,6 +56,7 @@ struct Artifact {
   std::optional<CompileJob> to_compile;  ///< Its modules are still missing from `files`.
   std::vector<PlannedStep> steps;
   std::vector<PlannedTensor> tensors;
+  std::vector<PlannedScope> scopes;
   size_t kernel_count = 0;  ///< Distinct kernels.
   Dim working_bytes;        ///< Memory for activations.
   Dim weight_bytes;         ///< Memory for weights in their working form.

@@ -4,7 +4,9 @@
 #include <map>
 #include <numeric>
 #include <optional>
+#include <ranges>
 #include <set>
+#include <unordered_set>
 
 #include "backends/common/shape_program.hpp"
 
@@ -114,6 +116,80 @@ Placement place_static(const std::vector<Lifetime>& buffers, const Ints& sizes) 
   return by_time.end < by_size.end ? by_time : by_size;
 }
 
+Dim aligned(const Dim& bytes) { return round_up(max(bytes, 0), kAlignment); }
+
+/// Moves on to the end of this epoch, which starts as that of the one before.
+Dim& end_of(MemoryPlan& plan, size_t epoch) {
+  plan.ends.resize(epoch + 1, Dim(plan.ends.back()));
+  return plan.ends.back();
+}
+
+MemoryPlan place_in_slots(const std::vector<Lifetime>& buffers) {
+  MemoryPlan plan{Shape(buffers.size()), {0}};
+  for (const Slot& slot : assign_slots(buffers)) {
+    Dim& end = end_of(plan, buffers[slot.buffers[0]].epoch);
+    for (const size_t buffer : slot.buffers) plan.offsets[buffer] = end;
+    end += aligned(slot.bytes);
+  }
+  return plan;
+}
+
+/// Buffers lie above each other as they would if they had their typical sizes, and each rests on the highest of those
+/// beneath it. That holds for all sizes. It gives nothing where the formulas would grow too long.
+std::optional<MemoryPlan> place_in_stacks(const std::vector<Lifetime>& buffers) {
+  constexpr size_t kMostBuffers = 2048, kMostMaxima = 512;
+  constexpr int64_t kLargest = int64_t{1} << 48;
+  if (buffers.size() > kMostBuffers) return std::nullopt;
+  Ints sizes;
+  for (const Lifetime& buffer : buffers) sizes.push_back(std::clamp(typical(buffer.bytes), kAlignment, kLargest));
+  const Ints heights = place_static(buffers, sizes).offsets;
+  std::vector<size_t> order(buffers.size());
+  std::iota(order.begin(), order.end(), 0);
+  // No place may depend on a size that is bound later.
+  std::ranges::stable_sort(order, {}, [&](size_t k) { return std::pair(buffers[k].epoch, heights[k]); });
+
+  MemoryPlan plan{Shape(buffers.size()), {0}};
+  Shape tops;  // In that order.
+  std::unordered_set<Dim> maxima;
+  // The highest top among the buffers that are placed and meet `span`. One that lies beneath another can't be it.
+  const auto surface = [&](const Lifetime& span) {
+    const auto meet = [](const Lifetime& a, const Lifetime& b) { return a.first <= b.last && b.first <= a.last; };
+    std::vector<size_t> above;
+    std::unordered_set<Dim> counted;
+    Dim highest = 0;
+    for (size_t k = tops.size(); k-- > 0 && maxima.size() <= kMostMaxima;) {
+      const Lifetime& other = buffers[order[k]];
+      if (!meet(other, span)) continue;
+      const auto covers = [&](size_t upper) { return meet(other, buffers[upper]); };
+      const bool is_covered = std::ranges::any_of(std::views::reverse(above), covers);
+      above.push_back(order[k]);
+      if (is_covered || !counted.insert(tops[k]).second) continue;
+      const Dim higher = max(highest, tops[k]);
+      if (higher != highest && higher != tops[k]) maxima.insert(higher);
+      highest = higher;
+    }
+    return highest;
+  };
+  for (const size_t buffer : order) {
+    plan.offsets[buffer] = surface(buffers[buffer]);
+    tops.push_back(plan.offsets[buffer] + aligned(buffers[buffer].bytes));
+    const size_t epoch = buffers[buffer].epoch;
+    if (tops.size() == order.size() || buffers[order[tops.size()]].epoch != epoch)
+      end_of(plan, epoch) = surface({0, 0, SIZE_MAX});
+    if (maxima.size() > kMostMaxima) return std::nullopt;
+  }
+  return plan;
+}
+
+/// Stacks take the least memory, but slots have the shorter formulas, so they stay unless they waste some.
+MemoryPlan place_dynamic(const std::vector<Lifetime>& buffers) {
+  constexpr double kWorthwhile = 0.97;
+  MemoryPlan slots = place_in_slots(buffers);
+  const std::optional<MemoryPlan> stacks = place_in_stacks(buffers);
+  const auto bytes = [](const MemoryPlan& plan) { return static_cast<double>(typical(plan.ends.back())); };
+  return stacks && bytes(*stacks) < kWorthwhile * bytes(slots) ? *stacks : slots;
+}
+
 }  // namespace
 
 std::vector<Slot> assign_slots(const std::vector<Lifetime>& buffers) {
@@ -171,12 +247,10 @@ MemoryPlan plan_memory(const std::vector<Lifetime>& buffers) {
     static_sizes.push_back(buffer.bytes.is_constant() ? round_up(buffer.bytes, kAlignment).value() : 0);
   }
   const Placement placement = place_static(buffers, static_sizes);
-  MemoryPlan plan{to_shape(placement.offsets), {placement.end}};
-  for (const Slot& slot : assign_slots(dynamic)) {
-    plan.ends.resize(dynamic[slot.buffers[0]].epoch + 1, Dim(plan.ends.back()));
-    for (const size_t buffer : slot.buffers) plan.offsets[dynamic_buffers[buffer]] = plan.ends.back();
-    plan.ends.back() += round_up(max(slot.bytes, 0), kAlignment);
-  }
+  const MemoryPlan above = place_dynamic(dynamic);
+  MemoryPlan plan{to_shape(placement.offsets)};
+  for (size_t k = 0; k < dynamic.size(); ++k) plan.offsets[dynamic_buffers[k]] = above.offsets[k] + placement.end;
+  for (const Dim& end : above.ends) plan.ends.push_back(end + placement.end);
   return plan;
 }
 

@@ -32,7 +32,8 @@ struct MemoryPlan {
 };
 
 /// Places buffers in one address space so that those that are live together don't overlap. Static ones come first,
-/// largest first into the best gap, or in order of time if that takes less. Dynamic ones follow, in slots.
+/// largest first into the best gap, or in order of time if that takes less. Dynamic ones follow, at offsets that are
+/// formulas.
 MemoryPlan plan_memory(const std::vector<Lifetime>& buffers);
 
 }  // namespace netkiln

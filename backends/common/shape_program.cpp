@@ -91,13 +91,21 @@ Json ShapeProgram::receive_feeds(const Graph& graph) {
     invariant(!port.contains("values"), "a feed's sizes are read twice");
     for (const Dim& symbol : node->as<ReadSizes>()->symbols) port["values"].push_back(bind(symbol));
   }
+  for (const auto& [size, place] : known_) {
+    if (size.is_symbol()) feeds_.insert(size);
+  }
   return ports;
 }
 
 void ShapeProgram::add_guards(std::vector<Guard>& pending) {
   std::erase_if(pending, [&](const Guard& guard) {
     if (!is_bound(guard.condition)) return false;
-    guards_.push_back(Json::array({size(guard.condition), guard.message}));
+    Json sources = Json::array();
+    for (const Dim& symbol : guard.condition.symbols()) {
+      sources.push_back(Json::array({known_.at(symbol)}));
+      if (!feeds_.contains(symbol)) sources.back().push_back(symbol.atom().origin);
+    }
+    guards_.push_back(Json::array({size(guard.condition), guard.message, std::move(sources)}));
     return true;
   });
 }
@@ -116,10 +124,10 @@ bool reads_feed(const Node& node) {
   return node.operands[0]->producer == nullptr && !node.operands[0]->constant;
 }
 
-int64_t typical(const Dim& dim) {
+int64_t typical(const Dim& dim, int64_t moderate) {
   // Smaller values for a product of many symbols, which would overflow.
   const auto count = static_cast<int64_t>(dim.symbols().size());
-  const int64_t size = count <= 4 ? 128 : 4;
+  const int64_t size = count <= 4 ? moderate : 4;
   return dim.evaluate([&](const Dim& symbol) { return std::clamp(size, symbol.lowest(), symbol.highest()); });
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <unordered_map>
+#include <unordered_set>
 
 #include "backends/common/artifact.hpp"
 
@@ -44,6 +45,7 @@ class ShapeProgram {
   Json atom(const Atom& atom);
 
   Known known_;
+  std::unordered_set<Dim> feeds_;  ///< The symbols that the feeds bind.
   int registers_ = 0;
   Json code_ = Json::array();
   Json guards_ = Json::array();
@@ -53,6 +55,6 @@ class ShapeProgram {
 bool reads_feed(const Node& node);
 
 /// A stand-in for a size when choosing between plans: its value with every symbol at a moderate number.
-int64_t typical(const Dim& dim);
+int64_t typical(const Dim& dim, int64_t moderate = 128);
 
 }  // namespace netkiln

@@ -61,18 +61,32 @@ Json StagePlanner::close_stage_at(const Node& node, const Span& span) {
   if (const auto* branch = node.as<If>()) {
     Json stage = close_stage(span, {}, {{"kind", "if"}, {"condition", shapes_.size(branch->condition)}});
     const size_t middle = branch->then->inputs.size();
-    stage["next"]["whenTrue"] = plan_stages(*branch->then, sublist(node.operands, 0, middle), span);
-    stage["next"]["whenFalse"] = plan_stages(*branch->otherwise, sublist(node.operands, middle), span);
+    const size_t then = add_scope(node, "then");
+    const size_t otherwise = add_scope(node, "else");
+    stage["next"]["whenTrue"] = plan_scope(then, *branch->then, sublist(node.operands, 0, middle), span);
+    stage["next"]["whenFalse"] = plan_scope(otherwise, *branch->otherwise, sublist(node.operands, middle), span);
     return stage;
   }
   const Loop& loop = *node.as<Loop>();
   Json stage = close_stage(span, sublist(node.operands, 0, loop.carried),
                            {{"kind", "loop"}, {"trips", shapes_.size(loop.trips)}});
-  Json body = plan_stages(*loop.body, sublist(node.operands, loop.carried), span);
+  Json body = plan_scope(add_scope(node, "body", loop.trips), *loop.body, sublist(node.operands, loop.carried), span);
   const Value goes_on = loop.body->outputs[0].value;
   if (!goes_on->constant || goes_on->constant->integer(0) == 0) body.back()["decides"] = true;
   stage["next"]["body"] = std::move(body);
   return stage;
+}
+
+size_t StagePlanner::add_scope(const Node& node, const std::string& kind, const Dim& trips) {
+  scopes_.push_back({origin_of(node), kind, scope_, trips});
+  return scopes_.size() - 1;
+}
+
+Json StagePlanner::plan_scope(size_t scope, const Graph& graph, const Values& captured, const Span& around) {
+  scope_ = scope;
+  Json stages = plan_stages(graph, captured, around);
+  scope_ = scopes_[scope].parent;
+  return stages;
 }
 
 Json StagePlanner::plan_stages(const Graph& graph, const Values& captured, const Span& around) {
@@ -103,6 +117,12 @@ Json StagePlanner::plan_stages(const Graph& graph, const Values& captured, const
   stages.push_back(close_stage(span, values_of(graph.outputs), {{"kind", "return"}}));
   shapes_.forget_all_but(outside);
   return stages;
+}
+
+std::string source_of(Value value, const Graph& model) {
+  if (const Node* node = value->producer) return subgraphs_of(*node).empty() ? "" : "result of " + origin_of(*node);
+  if (value->constant) return "";
+  return std::ranges::count(model.inputs, value, &Port::value) > 0 ? "input" : "carried by the loop";
 }
 
 std::vector<const Node*> nodes_at_load(const Graph& graph) {

@@ -33,6 +33,9 @@ class StagePlanner {
   virtual Json finish_stage(const Span& span) = 0;
 
   ShapeProgram& shapes() { return shapes_; }
+  /// The branch or body whose steps are being added, as a position in scopes().
+  std::optional<size_t> scope() const { return scope_; }
+  const std::vector<PlannedScope>& scopes() const { return scopes_; }
 
  private:
   Json receive(const Values& values);
@@ -41,10 +44,17 @@ class StagePlanner {
   Json close_stage(const Span& span, const Values& sent, Json next);
   Json close_stage_at(const Node& node, const Span& span);
   Json plan_stages(const Graph& graph, const Values& captured, const Span& around);
+  size_t add_scope(const Node& node, const std::string& kind, const Dim& trips = 1);
+  Json plan_scope(size_t scope, const Graph& graph, const Values& captured, const Span& around);
 
   ShapeProgram shapes_;
+  std::vector<PlannedScope> scopes_;
+  std::optional<size_t> scope_;
   Json stage_;
 };
+
+/// Where a tensor comes from if no kernel writes it, such as "input". Empty for weights and for what kernels write.
+std::string source_of(Value value, const Graph& model);
 
 /// The fixed nodes of a graph and its subgraphs, in an order that can run.
 std::vector<const Node*> nodes_at_load(const Graph& graph);

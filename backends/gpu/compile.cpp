@@ -33,7 +33,7 @@ std::string stripped(std::string_view source) {
 class PlanWriter : StagePlanner {
  public:
   PlanWriter(const Graph& graph, const BackendOptions& options, const Target& target)
-      : graph_(graph), options_(options), target_(target), infinities_(graph), tensors_(graph, target, shapes()) {}
+      : graph_(graph), options_(options), target_(target), infinities_(graph), numbers_(graph, /*shapes_matter=*/false), tensors_(graph, target, shapes()) {}
 
   Artifact write() && {
     Json plan;
@@ -43,6 +43,7 @@ class PlanWriter : StagePlanner {
     }
     plan["prepare"] = plan_load(nodes_at_load(graph_));
     plan["stages"] = plan_model(graph_);
+    artifact_.scopes = scopes();
     plan["registers"] = shapes().register_count();
     if (options_.profile) plan["profile"] = true;
     std::string weights(kIdBytes, '\0');
@@ -93,12 +94,13 @@ class PlanWriter : StagePlanner {
   Json step(Launch launch, const Node& node, const Dim& operations) {
     if (launch.formula) launch.formula = infinities_.guarded(launch.formula, node);
     for (auto& [name, formula] : launch.call.formulas) formula = infinities_.guarded(formula, node);
-    UniformInjector uniforms(target_);
+    UniformInjector uniforms(target_, numbers_.of(node));
     const size_t program = add_program(launch, target_, uniforms, programs_);
     PlannedStep planned{.kernel = programs_.kernels()[program].name,
                         .origins = node.origins,
                         .operations = operations,
-                        .at_load = runs_at_load(node)};
+                        .at_load = runs_at_load(node),
+ .scope = scope()};
     for (const Value value : uniforms.reads()) planned.inputs.push_back(tensors_.position_of(value, use_by(node)));
     for (const Value value : uniforms.writes()) planned.outputs.push_back(tensors_.position_of(value, use_by(node)));
 
@@ -137,6 +139,7 @@ class PlanWriter : StagePlanner {
   const BackendOptions& options_;
   const Target& target_;
   Infinities infinities_;
+  VaryingNumbers numbers_;
   TensorTable tensors_;
   KernelNameInjector programs_;
   Json steps_ = Json::array();

@@ -80,10 +80,7 @@ class FunctionWriter {
 
   Operand compute(const Expr& x) {
     switch (x->op) {
-      case Op::Constant:
-        // Most int32 constants are sizes or offsets.
-        if (x->type == DType::Int32 && std::abs(x->constant.integer) > 4) return size(x->constant.integer, x->type);
-        return code_.literal(x->type, x->constant);
+      case Op::Constant: return number(x);
       case Op::Size: return size(x->size, x->type);
       case Op::Coordinate: return coordinate_along(x->id);
       case Op::Counter: throw Bug("a counter is used outside its fold");
@@ -105,6 +102,18 @@ class FunctionWriter {
     operands.reserve(x->operands.size());
     for (const Expr& operand : x->operands) operands.push_back(emit(operand));
     return code_.apply(x->op, x->type, operands);
+  }
+
+  Operand number(const Expr& x) {
+    // Most int32 constants are sizes or offsets.
+    if (x->type == DType::Int32) {
+      return std::abs(x->constant.integer) > 4 ? size(x->constant.integer, x->type) : code_.literal(x->type, x->constant);
+    }
+    const auto bits = uniforms_.argument(x);
+    if (!bits) return code_.literal(x->type, x->constant);
+    if (word_of(x->type) == Word::Int) return {*bits, x->type};
+    const std::string natural = code_.converted(*bits, Word::Int, Word::Unsigned, false);
+    return code_.let(is_float(x->type) ? fmt::format("from_bits({})", natural) : natural, x->type, false);
   }
 
   Operand size(const Dim& value, DType type) {

@@ -69,8 +69,4 @@ size_t add_program(const Launch& launch, const Target& target, UniformInjector& 
   return programs.add(launch.call.kernel, text, tags);
 }
 
-std::string origin_of(const Node& node) {
-  return node.origins.empty() ? std::string(name_of(node.primitive)) : node.origins.back();
-}
-
 }  // namespace netkiln::gpu

@@ -34,7 +34,4 @@ Work recurrence_of(const Node& node, const Target& target);
 /// For the Call that sorted_rows() makes.
 Work sorting_of(const Node& node, const Target& target);
 
-/// What to call a node in a message.
-std::string origin_of(const Node& node);
-
 }  // namespace netkiln::gpu

@@ -39,7 +39,7 @@ Work recurrence_of(const Node& node, const Target& target) {
   const Values& out = node.outputs;
   const Dim gates = in[kWeights]->shape[1];
   const Dim batch = out[kStates]->shape[1];
-  Repetition loop{.times = in[kInput]->shape[0], .time = Dim::unknown(0, limits::kSize)};
+  Repetition loop{.times = in[kInput]->shape[0], .time = Dim::unknown(0, limits::kSize, origin_of(node))};
   const Dim time = recurrent.reverse ? loop.times - 1 - loop.time : loop.time;
   const Expr plane = coordinate(0);
   const Expr item = coordinate(1);

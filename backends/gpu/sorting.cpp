@@ -49,7 +49,7 @@ Work sorting_of(const Node& node, const Target& target) {
   const Value sorted = node.outputs[0];
   const Value scratch = node.outputs[1];
   const Dim length = sorted->shape[1];
-  Repetition passes{.time = Dim::unknown(0, 15)};
+  Repetition passes{.time = Dim::unknown(0, 15, origin_of(node))};
   for (int64_t run = 2; run < std::min(length.highest(), limits::kSize / 8); run *= 4)
     passes.times += is_less(run, length);
   const auto run = [&](int pass) { return binary(Op::ShiftLeft, typed(1, DType::Int32), passes.time * 2 + pass); };

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "backends/gpu/launch.hpp"
+#include "backends/common/stage_planner.hpp"
 #include "backends/gpu/layout.hpp"
 #include "backends/gpu/wide_integers.hpp"
 #include "graph/ir/error.hpp"
@@ -108,7 +108,7 @@ Json TensorTable::finish(std::string& weights, Artifact& artifact) && {
     if (value->constant) json["at"] = add_weights(weights, *value->constant, name);
     if (value->fixed && is_in_runs) artifact.weight_bytes += stored_bytes(value);
     artifact.tensors.push_back({value->type, value->shape, value->fixed, offsets[home], stored_bytes(value),
-                                std::min(first, last_step), std::min(last, last_step)});
+                                std::min(first, last_step), std::min(last, last_step), source_of(value, model_)});
     list.push_back(std::move(json));
     Tensor::unload_all();
   }

@@ -30,6 +30,12 @@ std::string UniformInjector::size(const Dim& value) {
   return unnamed_.at(value);
 }
 
+std::optional<std::string> UniformInjector::argument(const Expr& number) {
+  if (!arguments_.contains(number)) return std::nullopt;
+  const Expr bits = is_float(number->type) ? bit_cast(cast(number, DType::Float32), DType::Int32) : number;
+  return size(fmt::format("number{}", words_.size()), static_cast<int32_t>(bits->constant.integer));
+}
+
 void UniformInjector::constant(const std::string& name, int64_t value) {
   const Language& language = target_.language;
   constants_ += fmt::format(fmt::runtime(language.constant), language.type(Word::Int, false), name, value) + '\n';

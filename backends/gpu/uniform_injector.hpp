@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "backends/common/varying_numbers.hpp"
 #include "backends/gpu/target.hpp"
 
 namespace netkiln::gpu {
@@ -12,12 +13,14 @@ namespace netkiln::gpu {
 /// static, so that steps which differ only in sizes share a program, and a new shape compiles nothing.
 class UniformInjector {
  public:
-  explicit UniformInjector(const Target& target) : target_(target) {}
+  UniformInjector(const Target& target, const Numbers& arguments) : target_(target), arguments_(arguments) {}
 
   /// How the shader spells a size: `u.name`.
   std::string size(const std::string& name, const Dim& value);
   /// The same for a size without a name. Equal ones share a uniform.
   std::string size(const Dim& value);
+  /// The uniform that holds the bits of a Constant, if that is one of the `arguments`.
+  std::optional<std::string> argument(const Expr& number);
   /// A size that specialises the program.
   void constant(const std::string& name, int64_t value);
 
@@ -41,6 +44,7 @@ class UniformInjector {
 
  private:
   const Target& target_;
+  const Numbers& arguments_;
   Shape words_;
   Values reads_, writes_;
   std::vector<std::string> word_names_, read_names_, write_names_;

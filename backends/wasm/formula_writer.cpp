@@ -130,7 +130,7 @@ std::string FormulaWriter::declare(size_t scope, std::string_view type, const st
 }
 
 std::string FormulaWriter::vector(const Expr& expr) {
-  const bool in_table = numbers_from_table_ && bytes_of(expr->type) == 4;
+  const bool in_table = (numbers_from_table_ && bytes_of(expr->type) == 4) || arguments_.contains(expr);
   if (expr->op == Op::Constant && !in_table) return fmt::format("splat<{}>({})", lane_type(expr->type), literal(expr));
   const size_t scope = scope_of(expr);
   if (!scopes_[scope].vectors.contains(expr)) {
@@ -163,11 +163,18 @@ std::string FormulaWriter::spell_scalar(const Expr& expr) {
   return fmt::format("{}({})", name_of(expr->op), fmt::join(operands, ", "));
 }
 
+std::string FormulaWriter::spell_argument(const Expr& number) {
+  const std::string type = lane_type(number->type);
+  const int bytes = bytes_of(number->type);
+  if (bytes < 4) return fmt::format("splat<{}>({})", type, buffers_.run_time_size(number->constant.integer));
+  const int64_t bits = bit_cast(number, bytes == 4 ? DType::Int32 : DType::Int64)->constant.integer;
+  std::string word = buffers_.run_time_size(static_cast<int32_t>(bits));
+  if (bytes == 8) word = fmt::format("wide_size({}, {})", buffers_.run_time_size(bits >> 32), word);
+  return fmt::format("bits_as<vec<{}>>(splat({}))", type, word);
+}
+
 std::string FormulaWriter::spell_vector(const Expr& expr) {
-  if (expr->op == Op::Constant) {
-    const std::string bits = buffers_.run_time_size(bit_cast(expr, DType::Int32)->constant.integer);
-    return fmt::format("bits_as<vec<{}>>(splat({}))", lane_type(expr->type), bits);
-  }
+  if (expr->op == Op::Constant) return spell_argument(expr);
   if (expr->op == Op::Coordinate && varies(expr)) return "lane_positions(column, count)";
   if (has_scalar_form(expr) && !varies(expr) && expr->op != Op::Load) return fmt::format("splat({})", scalar(expr));
   if (expr->op == Op::Size && expr->type == DType::Int64) {

@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "backends/common/varying_numbers.hpp"
 #include "backends/wasm/buffer_injector.hpp"
 
 namespace netkiln::wasm {
@@ -14,9 +15,10 @@ namespace netkiln::wasm {
 /// that has its variables, so what doesn't change in a loop is computed before it.
 class FormulaWriter {
  public:
-  explicit FormulaWriter(BufferInjector& buffers) : buffers_(buffers), scopes_(1) {}
+  /// `arguments` come from the step's table.
+  FormulaWriter(BufferInjector& buffers, const Numbers& arguments) : buffers_(buffers), arguments_(arguments), scopes_(1) {}
 
-  /// From now on, 32-bit numbers come from the step's table. V8 then keeps them in registers, and quantised layers that
+  /// From now on, so do all 32-bit numbers. V8 then keeps them in registers, and quantised layers that
   /// differ only in their scales and zero points share a kernel.
   void take_numbers_from_table() { numbers_from_table_ = true; }
 
@@ -60,12 +62,14 @@ class FormulaWriter {
 
   std::string vector(const Expr& expr);
   std::string spell_vector(const Expr& expr);
+  std::string spell_argument(const Expr& number);
   std::string spell_scalar(const Expr& expr);
   std::string spell_load(const Expr& load);
   std::string spell_cast(const Expr& cast);
   std::string write_fold(const Expr& fold);
 
   BufferInjector& buffers_;
+  const Numbers& arguments_;
   std::vector<Scope> scopes_;
   std::unordered_map<Value, std::string> pointers_;
   int variable_count_ = 0;

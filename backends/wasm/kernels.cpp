@@ -124,7 +124,7 @@ Launch KernelWriter::write_map(const Node& node, const std::optional<Dim>& pitch
   const int64_t block_rows = 4 * std::max<int64_t>(1024 / std::clamp<int64_t>(columns.highest(), 1, block_columns), 1);
 
   BufferInjector buffers;
-  FormulaWriter writer(buffers);
+  FormulaWriter writer(buffers, numbers_.of(node));
   writer.open(kCoordinateBits);
   writer.bind_coordinates(axes, loops.extents, "plane");
   writer.open(row_axis ? coordinate_bit(*row_axis) : 0);
@@ -152,7 +152,7 @@ Launch KernelWriter::write_call(const Node& node, const std::optional<Dim>& pitc
   uses_eigen_ = uses_eigen_ || kernel.uses_eigen;
 
   BufferInjector buffers;
-  FormulaWriter writer(buffers);
+  FormulaWriter writer(buffers, numbers_.of(node));
   if (kernel.is_quantised) writer.take_numbers_from_table();
   Tags tags;
   for (const auto& [name, size] : call.sizes) tags[name] = buffers.size(size);

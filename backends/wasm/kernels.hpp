@@ -4,6 +4,7 @@
 #include <set>
 
 #include "backends/common/kernel_name_injector.hpp"
+#include "backends/common/varying_numbers.hpp"
 #include "backends/wasm/buffer_injector.hpp"
 #include "backends/wasm/kernel_table.hpp"
 
@@ -20,6 +21,8 @@ struct Launch {
 /// Writes the kernels of a lowered graph's nodes, and then the module that holds them.
 class KernelWriter {
  public:
+  explicit KernelWriter(const Graph& lowered) : numbers_(lowered, /*shapes_matter=*/true) {}
+
   /// For a Map or a Call. `pitch` is the distance between the rows of its result, if they have gaps.
   Launch write(const Node& node, const std::optional<Dim>& pitch);
   /// Copies one operand of a Concat into its place, which is `start` bytes into each row.
@@ -37,6 +40,7 @@ class KernelWriter {
   Launch write_call(const Node& node, const std::optional<Dim>& pitch);
   size_t add(const std::string& name, const Tags& tags);
 
+  VaryingNumbers numbers_;
   KernelNameInjector names_;
   std::set<std::string> includes_;
   int64_t scratch_bytes_ = 0;

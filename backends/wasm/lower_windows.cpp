@@ -85,6 +85,17 @@ Value dilated_by_phases(Builder& b, const Node& node, const Geometry& g) {
   return b.map(node.output()->shape, with_epilogue(node, load(sums, at)));
 }
 
+/// The pixels that a row of expand_depthwise's tile has, in the output and in the input. It holds them on the stack, so
+/// where the image's width is open, it takes strips that need at most `most_pixels` if it can.
+std::pair<int64_t, int64_t> strip_of(const Geometry& g, int64_t most_pixels) {
+  if (g.x.in.is_constant() && g.x.out.is_constant()) return {g.x.out.value(), g.x.in.value()};
+  const auto span = [&](int64_t count) { return (count - 1) * g.x.stride + (g.x.kernel - 1) * g.x.dilation + 1; };
+  const int64_t block = tile_pixels(g);
+  int64_t strip = 8 * block;
+  while (strip > 2 * block && span(strip) > most_pixels) strip -= block;
+  return {strip, span(strip)};
+}
+
 }  // namespace
 
 Value restate_window(Builder& b, const Node& node, KernelSet kernels) {
@@ -102,34 +113,40 @@ Values fuse_expansion(Rewriter& b, const Node& node, const WeightUses& uses) {
   // Smaller tensors stay in the level 2 cache anyway.
   constexpr int64_t kFewestBytes = 600 << 10;
   constexpr int64_t kBandBytes = 200 << 10;
+  constexpr int64_t kUsualImageSize = 256;
   if (node.as<Conv>() == nullptr || !is_depthwise(node)) return {};
   const Value wide = node.operands[0];
   const Node* product = produced_by<MatMul>(wide);
   const Geometry g = geometry_of(node);
   if (product == nullptr || !b.has_one_use(wide) || g.rank != 2 || g.y.dilation != 1) return {};
   const Value weights = product->operands[1];
-  if (!weights->fixed || weights->rank() != 2 || weights->type != DType::Float32 || !g.x.in.is_constant()) return {};
+  if (!weights->fixed || weights->rank() != 2 || weights->type != DType::Float32) return {};
   const auto is_residual = [&](const Expr& load) { return epilogue_access(load, wide->shape) == Access::Full; };
-  const int64_t line = g.x.in.value() * wide->shape.back().value();
-  if (typical(g.y.in) * line * 4 < kFewestBytes || std::ranges::any_of(loads_of(product->formula), is_residual))
-    return {};
-  if (line * 4 * g.y.kernel > kBandBytes) return {};
+  const int64_t pixel_bytes = wide->shape.back().value() * 4;
+  const auto usual = [](const Dim& size) { return static_cast<double>(typical(size, kUsualImageSize)); };
+  const bool is_small = usual(g.y.in) * usual(g.x.in * pixel_bytes) < kFewestBytes;
+  if (is_small || std::ranges::any_of(loads_of(product->formula), is_residual)) return {};
+  const auto [strip, width] = strip_of(g, kBandBytes / (pixel_bytes * g.y.kernel));
+  const int64_t line = width * wide->shape.back().value();
+  if (strip == 0 || line * 4 * g.y.kernel > kBandBytes) return {};
 
   const int64_t band = std::clamp<int64_t>((kBandBytes / (line * 4) - g.y.kernel) / g.y.stride + 1, 1, 8);
   const int64_t band_rows = (band - 1) * g.y.stride + g.y.kernel;
   const TileShape tile =
-      choose_tile(DType::Float32, g.x.in * band * g.y.stride, wide->shape.back().value(), 1, uses.is_shared(weights));
+      choose_tile(DType::Float32, g.x.in.is_constant() ? width * band * g.y.stride : width, wide->shape.back().value(), 1, uses.is_shared(weights));
   b.absorb(*product);
   const Sizes sizes{{"tile_pixels", tile_pixels(g)},
                     {"channels", weights->shape[0]},
                     {"band", band},
+                    {"strip", strip},
+                    {"width", width},
                     {"band_elements", band_rows * line}};
   return add_call(b, node, {product->operands[0], pack_panels(b, weights, tile), node.operands[1]},
                   {.kernel = "expand_depthwise",
                    .sizes = joined({tile.sizes(), g.y.sizes("y"), g.x.sizes("x"), sizes}),
                    .formulas = {{"expansion", product->formula ? product->formula : argument(0, DType::Float32)}},
                    .operations = operation_count(*product),
-                   .tiles = wide->shape[0] * ceil_div(g.y.out, band),
+                   .tiles = wide->shape[0] * ceil_div(g.y.out, band) * ceil_div(g.x.out, strip),
                    .scratch_bytes = band_rows * line * 4});
 }
 

@@ -56,7 +56,8 @@ class Planner : StagePlanner {
     artifact_.files["weights.bin"] = std::move(weights_.file);
     artifact_.kernel_count = kernels_.kernels().size();
     artifact_.weight_bytes = weights_.kept_bytes;
-    artifact_.working_bytes = states_.bytes + blocks_.at(&graph_).memory.ends.back();
+    artifact_.working_bytes = highest_end_ - weights_start_ - weights_.kept_bytes;
+    artifact_.scopes = scopes();
     return std::move(artifact_);
   }
 
@@ -110,7 +111,13 @@ class Planner : StagePlanner {
     blocks_[&graph] = {std::move(storage), std::move(memory)};
   }
 
-  const Dim& address_of(Value value) const { return addresses_.at(underlying(value)); }
+  /// The tensor behind any Reshapes, and behind the inputs through which subgraphs read outer ones.
+  Value original(Value value) const {
+    const auto outer = originals_.find(underlying(value));
+    return outer != originals_.end() ? outer->second : underlying(value);
+  }
+
+  const Dim& address_of(Value value) const { return addresses_.at(original(value)); }
 
   Dim heap_end(const Span& span) const {
     if (span.graph == nullptr) return weights_start_ + weights_.bytes_at_load;
@@ -121,12 +128,15 @@ class Planner : StagePlanner {
   void enter(const Graph& graph, const Values& captured, const Span& around) override {
     Block& block = blocks_.at(&graph);
     block.base = around.graph != nullptr ? heap_end(around) : weights_start_ + weights_.kept_bytes + states_.bytes;
+    highest_end_ = max(highest_end_, block.base + block.memory.ends.back());
     for (const auto& [value, location] : block.storage.locations) {
       addresses_[value] = block.base + block.memory.offsets[location.buffer] + location.offset;
     }
     const size_t first = graph.inputs.size() - captured.size();
-    for (size_t k = 0; k < captured.size(); ++k)
-      addresses_[graph.inputs[first + k].value] = Dim(address_of(captured[k]));
+    for (size_t k = 0; k < captured.size(); ++k) {
+      const Value outer = original(captured[k]);
+      originals_[graph.inputs[first + k].value] = outer;
+    }
   }
 
   void locate(Json& port, Value value) override { port["at"] = shapes().size(address_of(value)); }
@@ -172,16 +182,18 @@ class Planner : StagePlanner {
     PlannedStep step{
         .kernel = launches.empty() ? std::string(name_of(node.primitive)) : kernels_.kernels()[launches[0].kernel].name,
         .origins = node.origins,
-        .at_load = runs_at_load(node)};
+        .at_load = runs_at_load(node),
+ .scope = scope()};
     for (const Launch& launch : launches) step.operations += launch.operations;
     const size_t time = artifact_.steps.size();
     const auto describe_tensor = [&](Value value) {
-      value = underlying(value);
+      value = original(value);
       const auto [entry, is_new] = described_.try_emplace(value, artifact_.tensors.size());
-      const size_t first = value->producer != nullptr ? time : 0;
-      if (is_new)
-        artifact_.tensors.push_back(
-            {value->type, value->shape, value->fixed, address_of(value), value->bytes(), first, time});
+      if (is_new) {
+        const std::string source = source_of(value, graph_);
+        artifact_.tensors.push_back({value->type, value->shape, value->fixed, address_of(value), value->bytes(),
+                                     value->constant || source == "input" ? 0 : time, time, source});
+      }
       artifact_.tensors[entry->second].last = time;
       return entry->second;
     };
@@ -198,9 +210,11 @@ class Planner : StagePlanner {
   std::unordered_map<const Graph*, Block> blocks_;
   std::unordered_map<const Node*, std::vector<Launch>> launches_;
   std::unordered_map<Value, Dim> addresses_;
+  std::unordered_map<Value, Value> originals_;
   std::unordered_map<Value, size_t> described_;
   Json stage_{{"table", 0}, {"steps", Json::array()}};
   Dim reach_;  ///< How far the open stage may read.
+  Dim highest_end_;
   int64_t weights_start_ = 0;
   int64_t table_bytes_ = 0;
   int64_t table_end_ = 0;

@@ -14,7 +14,7 @@ Artifact compile(Graph graph, const BackendOptions& common, const Options& optio
 
   common.progress("choosing kernels");
   graph = lower(std::move(graph), options.kernels);
-  KernelWriter kernels;
+  KernelWriter kernels(graph);
   Artifact artifact = plan_program(graph, kernels, common);
   graph = {};
 

@@ -2,6 +2,7 @@
 
 import { element } from '../shared/dom.ts';
 import { showStatus, startEngine } from '../shared/engine.ts';
+import { showProblem } from '../shared/files.ts';
 import { drawTensor, imageFeed } from './model/image.js';
 import { load } from './model/index.js';
 
@@ -55,6 +56,7 @@ const showFrame = startEngine(
       frame.close();
     }
   },
+  () => context.reset(),
 );
 
 video.requestVideoFrameCallback(function onFrame() {
@@ -84,8 +86,9 @@ async function play(choose: () => Promise<object> | object, failure: string): Pr
     stop();
     await Object.assign(video, source).play();
     stopButton.disabled = false;
+    showProblem('');
   } catch (error) {
-    showStatus(`${failure}: ${(error as Error).message}`, 'error');
+    showProblem(`${failure}: ${(error as Error).message}`);
   }
 }
 

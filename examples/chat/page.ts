@@ -1,7 +1,8 @@
 import { Tokenizer } from '@huggingface/tokenizers';
 import { create, element } from '../shared/dom.ts';
 import { showStatus } from '../shared/engine.ts';
-import { asset, onDemand, positionOfLargest, row, runTask } from '../shared/task.ts';
+import { asset } from '../shared/files.ts';
+import { onDemand, positionOfLargest, row, runTask } from '../shared/task.ts';
 import { load } from './model/in-worker.js';
 
 const LONGEST_ANSWER = 400;

@@ -40,16 +40,22 @@ function show(scores: ArrayLike<number>, answer: string): void {
   element('answer').textContent = answer;
 }
 
-const classify = startEngine(load, async (model) => {
-  paintSmall();
-  if (strokes.length === 0) return show(new Float32Array(10), '?');
-  const image = imageToTensor(small, { channels: 'gray' });
-  const { scores } = await timed(() => model.run({ image }));
-  show(scores.data, String(topK(scores, 1)[0].index));
-});
+const showNothing = (): void => show(new Float32Array(10), '?');
+
+const classify = startEngine(
+  load,
+  async (model) => {
+    if (strokes.length === 0) return showNothing();
+    const image = imageToTensor(small, { channels: 'gray' });
+    const { scores } = await timed(() => model.run({ image }));
+    show(scores.data, String(topK(scores, 1)[0].index));
+  },
+  showNothing,
+);
 
 function redraw(): void {
   paint(pad, getComputedStyle(pad).color, 32);
+  paintSmall();
   classify();
 }
 

@@ -1,16 +1,17 @@
 import { Tokenizer } from '@huggingface/tokenizers';
 import { create, element, showScores } from '../shared/dom.ts';
 import { showStatus, startEngine, timed } from '../shared/engine.ts';
+import { asset } from '../shared/files.ts';
 import { topK } from './model/image.js';
 import { load } from './model/index.js';
 import { PASSAGES, SUGGESTIONS } from './passages.ts';
+import { currentTexts, showTexts } from './texts.ts';
 
 type Model = Awaited<ReturnType<typeof load>>;
 
 /** The longest text that MiniLM was made for. */
 const MOST_TOKENS = 256;
 
-const asset = async (name: string) => (await fetch(`assets/${name}`)).json();
 const tokenizer = new Tokenizer(await asset('tokenizer.json'), await asset('tokenizer_config.json'));
 
 /** The mean of the tokens' vectors, scaled to length 1. One conversion serves every length of text. */
@@ -29,25 +30,34 @@ async function embed(model: Model, text: string): Promise<Float32Array> {
 }
 
 const query = element<HTMLInputElement>('query');
-/** Made once. Every back end gives the same vectors, so a switch keeps them. */
-const index: Float32Array[] = [];
+/** Each text's vector. Every back end gives the same ones, so a switch keeps them. */
+let index = new Map<string, Float32Array>();
 
-const search = startEngine(load, async (model) => {
-  while (index.length < PASSAGES.length) {
-    showStatus(`Reading passage ${index.length + 1} of ${PASSAGES.length}`);
-    index.push(await embed(model, PASSAGES[index.length]));
+async function indexTexts(model: Model, texts: readonly string[]): Promise<void> {
+  index = new Map([...index].filter(([text]) => texts.includes(text)));
+  for (const text of texts.filter((each) => !index.has(each))) {
+    showStatus(`Reading text ${index.size + 1} of ${texts.length}`);
+    index.set(text, await embed(model, text));
     await new Promise((resume) => setTimeout(resume)); // Lets the page paint.
   }
-  const text = query.value.trim();
-  if (!text) {
+}
+
+async function rank(model: Model): Promise<void> {
+  await indexTexts(model, currentTexts());
+  const question = query.value.trim();
+  if (!question) {
     showStatus('Ready');
     return showScores([]);
   }
-  const wanted = await timed(() => embed(model, text));
-  const similarities = index.map((passage) => passage.reduce((sum, value, k) => sum + value * wanted[k], 0));
-  const best = topK(similarities, 5).map(({ index, value }) => ({ label: PASSAGES[index], value }));
+  const wanted = await timed(() => embed(model, question));
+  const texts = [...index.keys()];
+  const similarities = [...index.values()].map((vector) => vector.reduce((sum, value, k) => sum + value * wanted[k], 0));
+  const best = topK(similarities, 5).map(({ index, value }) => ({ label: texts[index], value }));
   showScores(best, (value) => value.toFixed(2));
-});
+}
+
+showTexts(PASSAGES, () => search());
+const search = startEngine(load, rank, () => showScores([]));
 
 function ask(text: string): void {
   query.value = text;

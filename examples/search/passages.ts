@@ -1,4 +1,4 @@
-/** What the page searches. */
+/** The texts that the page starts with. */
 export const PASSAGES = [
   'Yellow leaves and soggy soil mean that a houseplant gets too much water.',
   'Tomatoes need six hours of direct sun a day to ripen.',

@@ -30,11 +30,13 @@ export async function timed<Result>(run: () => Promise<Result>): Promise<Result>
 
 /**
  * Calls `update` whenever a model has loaded, and returns a function that asks for another call. Requests that come
- * while one is in progress are merged, so a slow back end falls no further behind than one run.
+ * while one is in progress are merged, so a slow back end falls no further behind than one run. After a
+ * failure it calls `clear`, since what the page shows belongs to an earlier input.
  */
 export function startEngine<Model extends { readonly backend: string; release(): Promise<void> }>(
   load: Load<Model>,
   update: (model: Model) => Promise<void>,
+  clear: () => void,
 ): () => void {
   const panel = element('engine');
   /** Until the visitor chooses, the folder does. */
@@ -62,7 +64,10 @@ export function startEngine<Model extends { readonly backend: string; release():
     panel.ariaBusy = 'true';
     while (wanted) {
       wanted = false;
-      await catchUp().catch((error: Error) => showStatus(error.message, 'error'));
+      await catchUp().catch((error: Error) => {
+        clear();
+        showStatus(error.message, 'error');
+      });
     }
     panel.ariaBusy = 'false';
   }
@@ -75,7 +80,7 @@ export function startEngine<Model extends { readonly backend: string; release():
     const radio = create('input', { type: 'radio', name: 'backend', value: backend, autocomplete: 'off', onchange });
     return create('label', {}, radio, title);
   });
-  panel.append(create('fieldset', { ariaLabel: 'Back end' }, ...choices), create('output', { id: 'status' }));
+  panel.prepend(create('fieldset', { ariaLabel: 'Back end' }, ...choices), create('output', { id: 'status' }));
   refresh();
   return refresh;
 }

@@ -48,8 +48,6 @@ export function onDemand<Model>(title: string, load: Load<Model>): (signal: Abor
   };
 }
 
-export const asset = async (name: string) => (await fetch(`assets/${name}`)).json();
-
 /** A batch of one sequence. */
 export const row = (data: readonly number[]) => ({ data, dims: [1, data.length] });
 

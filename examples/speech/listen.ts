@@ -3,7 +3,8 @@
 import { Tokenizer } from '@huggingface/tokenizers';
 import { WhisperFeatureExtractor } from '@huggingface/transformers';
 import { showStatus } from '../shared/engine.ts';
-import { asset, onDemand, positionOfLargest, row } from '../shared/task.ts';
+import { asset } from '../shared/files.ts';
+import { onDemand, positionOfLargest, row } from '../shared/task.ts';
 import { load as loadDecoder } from './model/decoder/in-worker.js';
 import { load as loadEncoder } from './model/encoder/in-worker.js';
 

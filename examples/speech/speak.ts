@@ -2,7 +2,8 @@
 
 import { phonemize } from 'phonemizer';
 import { showStatus } from '../shared/engine.ts';
-import { asset, onDemand, row } from '../shared/task.ts';
+import { asset } from '../shared/files.ts';
+import { onDemand, row } from '../shared/task.ts';
 import { load } from './model/voice/in-worker.js';
 
 interface Settings {

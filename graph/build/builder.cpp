@@ -200,11 +200,15 @@ std::vector<Dim> Builder::sizes(Value x) {
   const bool flag = x->type == DType::Bool;
   dims.clear();
   for (int64_t k = 0; k < count; ++k)
-    dims.push_back(flag ? Dim::unknown(0, 1) : Dim::unknown(-limits::kSize, limits::kSize));
+    dims.push_back(flag ? unknown_size(0, 1) : unknown_size(-limits::kSize));
   const bool readable = x->type == DType::Int32 || x->type == DType::Int64;
   const Value integers = readable ? x : map(x->shape, cast(load(x, coordinates(x->shape)), DType::Int64));
   add(ReadSizes{dims}, {integers}, {}, {});
   return read_sizes_[x] = dims;
+}
+
+Dim Builder::unknown_size(int64_t lowest, int64_t highest) const {
+  return Dim::unknown(lowest, highest, origins_.empty() ? "the model" : origins_.front());
 }
 
 std::string Builder::labelled(const std::string& message) const {

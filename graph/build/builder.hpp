@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "graph/ir/graph.hpp"
+#include "graph/ir/limits.hpp"
 
 namespace netkiln {
 
@@ -72,6 +73,8 @@ class Builder {
   /// The elements of an integer or boolean tensor of static shape. Those that depend on data are read at run time,
   /// saturated to plus or minus 2^31 - 1.
   std::vector<Dim> sizes(Value x);
+  /// A new symbol, which the node at hand binds at run time.
+  Dim unknown_size(int64_t lowest = 0, int64_t highest = limits::kSize) const;
   /// Refuses the model if `condition` is 0, and any run in which it turns out to be.
   void guard(const Dim& condition, const std::string& message);
   const std::vector<Guard>& guards() const { return graph_.guards; }

@@ -51,4 +51,8 @@ class Rewriter : public Builder {
   std::unordered_map<Value, size_t> use_counts_;
 };
 
+inline Graph copy_of(const Graph& graph) {
+  return Rewriter::run(graph, [](Rewriter&, const Node&) { return Values{}; });
+}
+
 }  // namespace netkiln

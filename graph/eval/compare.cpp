@@ -32,8 +32,9 @@ Comparison compare(const Tensor& actual, const Tensor& expected, std::optional<d
       close |= is_float(expected.type()) &&
                error <= (tolerance_of_max ? *tolerance_of_max * result.largest_magnitude : usual);
     }
-    if (!close && !result.mismatch)
-      result.mismatch = fmt::format("has {:.9g} at position {}, expected {:.9g}", got, k, wanted);
+    if (close) continue;
+    result.wrong_positions.push_back(k);
+    if (!result.mismatch) result.mismatch = fmt::format("has {:.9g} at position {}, expected {:.9g}", got, k, wanted);
   }
   return result;
 }

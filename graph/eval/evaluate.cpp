@@ -11,7 +11,7 @@ namespace {
 using Tensors = std::vector<Tensor>;
 using Symbols = std::unordered_map<Dim, int64_t>;
 
-Tensors run_graph(const Graph& graph, const Tensors& inputs, Symbols symbols);
+Tensors run_graph(const Graph& graph, const Tensors& inputs, Symbols symbols, const Interceptor& intercept = {});
 
 /// Hands tensors over to values: binds the symbols that are still open, and checks the other sizes.
 void receive(Scope& scope, const std::vector<Port>& ports, const Tensors& tensors) {
@@ -119,7 +119,7 @@ Tensors run_node(const Node& node, Scope& scope) {
   return results;
 }
 
-Tensors run_graph(const Graph& graph, const Tensors& inputs, Symbols symbols) {
+Tensors run_graph(const Graph& graph, const Tensors& inputs, Symbols symbols, const Interceptor& intercept) {
   Scope scope{.symbols = std::move(symbols)};
   receive(scope, graph.inputs, inputs);
   std::vector<Guard> guards = graph.guards;
@@ -127,7 +127,8 @@ Tensors run_graph(const Graph& graph, const Tensors& inputs, Symbols symbols) {
   const Uses uses(graph);
   for (const auto& node : graph.nodes) {
     const size_t bound = scope.symbols.size();
-    const Tensors results = run_node(*node, scope);
+    const auto run = [&] { return run_node(*node, scope); };
+    const Tensors results = intercept ? intercept(*node, run) : run();
     std::vector<Port> outputs;
     for (const Value output : node->outputs) outputs.push_back({"", output->type, output});
     receive(scope, outputs, results);
@@ -146,7 +147,7 @@ Tensors run_graph(const Graph& graph, const Tensors& inputs, Symbols symbols) {
 
 namespace netkiln {
 
-std::vector<Tensor> evaluate(const Graph& graph, const std::vector<Tensor>& feeds) {
+std::vector<Tensor> evaluate(const Graph& graph, const std::vector<Tensor>& feeds, const Interceptor& intercept) {
   require(feeds.size() == graph.inputs.size(), "the model has {} inputs, not {}", graph.inputs.size(), feeds.size());
   std::vector<Tensor> inputs;
   for (const Port& port : graph.inputs) {
@@ -155,7 +156,7 @@ std::vector<Tensor> evaluate(const Graph& graph, const std::vector<Tensor>& feed
             port.declared_type);
     inputs.push_back(feed.converted(port.value->type));
   }
-  std::vector<Tensor> outputs = eval::run_graph(graph, inputs, {});
+  std::vector<Tensor> outputs = eval::run_graph(graph, inputs, {}, intercept);
   for (size_t k = 0; k < outputs.size(); ++k) outputs[k] = outputs[k].converted(graph.outputs[k].declared_type);
   return outputs;
 }

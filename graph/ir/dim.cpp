@@ -246,7 +246,7 @@ Dim substitute(const Dim& dim, const std::function<Dim(const Dim&)>& replacement
 std::string spell(const Dim& dim, int depth);
 
 std::string spell(const Atom& atom, int depth) {
-  if (atom.kind == Kind::Symbol) return atom.a == 0 ? atom.name : fmt::format("?{}", atom.a.value());
+  if (atom.kind == Kind::Symbol) return atom.a == 0 ? atom.name : fmt::format("<from {}>", atom.origin);
   if (depth == 0) return "...";
   const std::string a = spell(atom.a, depth - 1);
   const std::string b = spell(atom.b, depth - 1);
@@ -294,9 +294,9 @@ Dim Dim::symbol(const std::string& name, int64_t instance) {
   return make_atom({.b = instance, .name = name, .highest = limits::kSize});
 }
 
-Dim Dim::unknown(int64_t lowest, int64_t highest) {
+Dim Dim::unknown(int64_t lowest, int64_t highest, const std::string& origin) {
   static int64_t serial = 0;
-  return make_atom({.a = ++serial, .lowest = lowest, .highest = highest});
+  return make_atom({.a = ++serial, .origin = origin, .lowest = lowest, .highest = highest});
 }
 
 Dim Dim::from_atom(const AtomPtr& atom) { return from_terms({{1, {atom}}}); }

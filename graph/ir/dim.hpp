@@ -30,8 +30,8 @@ class Dim {
 
   /// A named size in 0 to 2^31 - 1. Equal names are one symbol, unless `instance` tells them apart.
   static Dim symbol(const std::string& name, int64_t instance = 0);
-  /// A new symbol, different from all others, for a step to bind at run time.
-  static Dim unknown(int64_t lowest, int64_t highest);
+  /// A new symbol, different from all others, for a step to bind at run time. `origin` names that step's node.
+  static Dim unknown(int64_t lowest, int64_t highest, const std::string& origin);
 
   bool is_constant() const { return polynomial_ == nullptr; }
   /// The number of a constant Dim. Refuses the model if it is not one.
@@ -72,6 +72,7 @@ struct Atom {
   /// Operands. Scale: b holds the bits of a float. A symbol: a holds an unknown's serial number, and b the instance.
   Dim a, b;
   std::string name;  ///< Of a named symbol.
+  std::string origin;  ///< Of an unknown.
   int64_t lowest = 0, highest = 0;
   uint64_t order = 0;  ///< Age. It sorts factors and terms, and is no part of the identity.
 

@@ -87,6 +87,10 @@ DType result_type(const Node& node) {
   return node.output()->type;
 }
 
+std::string origin_of(const Node& node) {
+  return node.origins.empty() ? std::string(name_of(node.primitive)) : node.origins.back();
+}
+
 std::vector<const Graph*> subgraphs_of(const Node& node) {
   if (const auto* branch = node.as<If>()) return {branch->then.get(), branch->otherwise.get()};
   if (const auto* loop = node.as<Loop>()) return {loop->body.get()};

@@ -119,6 +119,9 @@ inline DType product_type(DType type) { return type == DType::Int16 ? DType::Int
 /// The type of the node's result before its epilogue.
 DType result_type(const Node& node);
 
+/// What to call a node in a message.
+std::string origin_of(const Node& node);
+
 /// The subgraphs of an If or Loop, else nothing.
 std::vector<const Graph*> subgraphs_of(const Node& node);
 

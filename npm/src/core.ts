@@ -8,15 +8,20 @@ import type { Disk } from './disk.ts';
 /** Contents by relative path. Those of a job lie in the converter's memory, and last until the job is answered. */
 export type Files = Map<string, Uint8Array<ArrayBuffer>>;
 
+interface Job {
+  /** How the name of a temporary folder must start: see converter/scratch.hpp. */
+  scratchPrefix: string;
+}
+
 /** See backends/common/compile_job.hpp. */
-export interface CompileJob {
+export interface CompileJob extends Job {
   sources: Files;
   usesEigen: boolean;
   modules: { file: string; compile: string[]; link: string[] }[];
 }
 
 /** See converter/job.hpp. */
-export interface RunJob {
+export interface RunJob extends Job {
   folder: Files;
   inputs: Files;
 }

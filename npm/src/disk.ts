@@ -10,6 +10,11 @@ export type Status = { isLink?: boolean } & (
 
 export interface Disk {
   isWindows: boolean;
+  temporaryFolder: string;
+  hostName: string;
+  processId: number;
+  isRunning(processId: number): boolean;
+  pause(milliseconds: number): void;
   status(path: string): Status;
   list(folder: string): string[];
   read(path: string, offset: number, bytes: Uint8Array): Failure;

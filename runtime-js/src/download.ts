@@ -1,6 +1,7 @@
 import type { ErrorCode, LoadOptions, ModelError, Prefetched } from '../types/index.d.ts';
 import type { FileCache } from './cache.ts';
-import { aborted, explained, fail } from './errors.ts';
+import { checksum } from './checksum.ts';
+import { aborted, explained, fail, progressFailed } from './errors.ts';
 import type { Folder } from './folder.ts';
 import type { Plan } from './manifest.ts';
 import { type Chunks, isAddress, open, type Source } from './source.ts';
@@ -55,7 +56,7 @@ export class Download {
   }
 
   size(name: string): number {
-    return this.#folder.manifest.files[name];
+    return this.#folder.manifest.files[name][0];
   }
 
   /** Settles like `work`, or rejects as soon as the load is aborted. */
@@ -128,6 +129,7 @@ export class Download {
     if (this.#closed) this.close();
 
     let length = 0;
+    let sum = 0;
     while (length <= bytes.length && !this.#closed) {
       const { value } = await chunks.read().catch((error: { syscall?: string }) => {
         // A file on disk is opened by its first read.
@@ -137,12 +139,19 @@ export class Download {
       if (!value) break;
       const part = value.subarray(0, bytes.length - length);
       bytes.set(part, length);
+      const summed = length - (length % 8);
       length += value.length;
+      if (part.length) sum = checksum(sum, bytes.subarray(summed, length < bytes.length ? length - (length % 8) : length));
       this.#loaded += part.length;
-      this.#options.onProgress?.({ loaded: this.#loaded, total: this.#total });
+      try {
+        this.#options.onProgress?.({ loaded: this.#loaded, total: this.#total });
+      } catch (error) {
+        throw progressFailed(error);
+      }
     }
     const problem = diagnose(bytes, length, mark);
     if (problem) fail(problem[0], `${label} ${problem[1]}`);
+    if (sum !== this.#folder.manifest.files[name][1]) fail('FILE_MISMATCH', `${label} is damaged, or ${OTHER_CONVERSION}`);
   }
 }
 

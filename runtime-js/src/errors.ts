@@ -18,6 +18,8 @@ export function fail(code: ErrorCode, message: string, cause?: unknown): never {
 export const aborted = (signal: AbortSignal): ModelError =>
   Object.assign(failure('ABORTED', 'Loading was aborted', signal.reason), { name: 'AbortError' });
 
+export const progressFailed = (error: unknown): ModelError => failure('BAD_OPTION', 'onProgress threw', error);
+
 /** Keeps an error of ours, and gives any other a code and a context. */
 export const explained = (error: unknown, code: ErrorCode, context: string): ModelError =>
   ours.has(error as object) ? (error as ModelError) : failure(code, context, error);

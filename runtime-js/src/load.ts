@@ -76,7 +76,8 @@ export async function loadModel(folder: Folder, backends: Backends, options: Loa
       throw aborted(options.signal);
     } catch (error) {
       const { code, message } = error as ModelError;
-      if (names.length === 1 || code === 'ABORTED') throw error;
+      // No other back end can mend what the caller did.
+      if (names.length === 1 || code === 'ABORTED' || code === 'BAD_OPTION') throw error;
       note(code, `${name}: ${message}`);
     }
   }

@@ -16,10 +16,16 @@ export type Instruction = readonly [
   b: Size,
 ];
 
-/** One part of the shape program. A guard that comes out as 0 rejects the run with its message. */
+/** A register that takes a size of a feed or, if `origin` names a node, a size that depends on data. */
+export type SizeSource = readonly [register: number, origin?: string];
+
+/** One that comes out as 0 rejects the run. */
+export type Guard = readonly [holds: Size, message: string, sources: readonly SizeSource[]];
+
+/** One part of the shape program. */
 export interface SizeCode {
   readonly code: readonly Instruction[];
-  readonly guards: readonly (readonly [holds: Size, message: string])[];
+  readonly guards: readonly Guard[];
 }
 
 /** A tensor that crosses between the runtime and a back end's kernels. Its type is never float16. */
@@ -37,6 +43,7 @@ export interface Plan {
   /** Ties a back end's files to one conversion. Its weights file starts with this number, as a little-endian uint32. */
   readonly id: number;
   readonly registers: number;
+  readonly stages: readonly Stage[];
 }
 
 /** With --profile, what a step is called and which of the model's nodes it computes. */
@@ -101,6 +108,8 @@ export interface WasmStage extends Stage<WasmPort> {
  *   __stack_pointer                 a mutable global, to set to the end of this thread's stack before any call
  *   serve(), stop()                 threaded only: a worker calls serve(), which returns after another calls stop()
  *
+ * Threaded modules also import `env.waiting(isNew)`, which run() calls every few milliseconds while it waits for workers.
+ *
  * Memory: 64 KiB for the module itself, `stackBytes` for each thread, then the heap. All of it stays below 2 GiB.
  * The files are simd.wasm, relaxed.wasm and, with `threads`, simd-threads.wasm and relaxed-threads.wasm.
  */
@@ -158,8 +167,8 @@ export interface Manifest {
   readonly seeded?: boolean;
   readonly outputs: readonly Output[];
   readonly bound: readonly BoundInput[];
-  /** The length in bytes of each file that the back ends download. */
-  readonly files: Readonly<Record<string, number>>;
+  /** Each file that the back ends download. */
+  readonly files: Readonly<Record<string, readonly [bytes: number, checksum: number]>>;
   /** With --shard, the files that a file was cut into, in order. Their names hold the plan's id. */
   readonly shards?: Readonly<Record<string, readonly string[]>>;
   /** Set by --backend auto: load() passes over a GPU that is emulated in software. */

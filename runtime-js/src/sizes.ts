@@ -1,16 +1,7 @@
 import { fail } from './errors.ts';
-import type { Instruction, Port, Size, SizeCode } from './manifest.ts';
+import type { Plan, Port, Size, SizeCode } from './manifest.ts';
+import type { ShapeProgram } from './shape-program.ts';
 import type { Elements, Value } from './tensor.ts';
-
-const operations: Record<Instruction[0], (a: number, b: number) => number> = {
-  add: (a, b) => a + b,
-  mul: (a, b) => a * b,
-  div: (a, b) => (b === 0 ? 0 : Math.floor(a / b)),
-  min: Math.min,
-  max: Math.max,
-  broadcast: (a, b) => (a === 1 ? b : a),
-  scale: (a, b) => Math.floor(Math.fround(Math.fround(a) * Math.fround(b))),
-};
 
 const LARGEST = 2 ** 31 - 1;
 
@@ -19,9 +10,11 @@ export class Sizes {
   /** Grows whenever a bound register changes. What was computed at the same version still holds. */
   version = 0;
   readonly #registers: Float64Array;
+  readonly #program?: ShapeProgram;
 
-  constructor(registers: number) {
-    this.#registers = new Float64Array(registers);
+  constructor(plan: Plan) {
+    this.#registers = new Float64Array(plan.registers);
+    this.#program = FOLDER.shapeProgram?.(plan, this.#registers);
   }
 
   get(size: Size): number {
@@ -52,11 +45,8 @@ export class Sizes {
   }
 
   /** Runs one part of the program, and rejects the run if a guard fails. */
-  compute({ code, guards }: SizeCode): void {
-    for (const [op, target, a, b] of code) {
-      // Adding 0 turns -0, which is no size, into 0.
-      this.#registers[target] = operations[op](this.get(a), this.get(b)) + 0;
-    }
-    for (const [condition, message] of guards) if (!this.get(condition)) fail('BAD_FEED', message);
+  compute(part: SizeCode): void {
+    const problem = this.#program?.(part);
+    if (problem) fail('BAD_FEED', problem);
   }
 }

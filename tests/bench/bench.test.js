@@ -4,6 +4,7 @@ import assert from 'node:assert/strict';
 import { copyFileSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
+import { typicalRun } from '../../bench/headlines.ts';
 import { convert, ROOT, runProgram, scratchFolder } from '../support/convert.js';
 import { runOnce } from '../support/session.js';
 import { seeded } from '../support/tensors.js';
@@ -59,6 +60,29 @@ test('the docs get ratios of medians, and their geometric mean', async () => {
   assert.match(page, /^\| first \| 2 \| 4 \| 2\.00× \|/m);
   assert.match(page, /^\| \*\*geometric mean\*\* \| \| \| \*\*4\.00×\*\* \|/m);
   assert.match(readFileSync(join(docs, 'images/speed.svg'), 'utf8'), />8\.0<\/text>/);
+});
+
+test('the README gets the median of the runs, with their range, and the tables get the middle run', async () => {
+  const timed = (milliseconds) => ({ runMs: [milliseconds], firstResultMs: [1] });
+  const runs = [3.5, 1.5, 2].map((theirs) => [
+    { network: 'face', commit: 'abc', measurements: { netkiln: timed(1), 'LiteRT.js': timed(theirs) }, failures: {} },
+  ]);
+  const docs = scratchFolder();
+  copyFileSync(join(ROOT, 'docs/performance.md'), join(docs, 'performance.md'));
+  copyFileSync(join(ROOT, 'README.md'), join(docs, 'README.md'));
+  const mediapipe = { machine: { peers: {} }, rows: typicalRun('mediapipe', runs), runs };
+  writeFileSync(join(docs, 'results.json'), JSON.stringify({ mediapipe }));
+
+  const { status, stderr } = await script('publish.ts', join(docs, 'results.json'), docs, join(docs, 'README.md'));
+  assert.equal(status, 0, stderr);
+  const [before, after] = [ROOT, docs].map((folder) => readFileSync(join(folder, 'README.md'), 'utf8').split('\n'));
+  assert.deepEqual(
+    after.filter((line) => !before.includes(line)),
+    ["- **2.0 times** (1.5 to 3.5) LiteRT.js's speed on 1 of MediaPipe's TFLite models. <!-- headline: mediapipe -->"],
+  );
+  const page = readFileSync(join(docs, 'performance.md'), 'utf8').replaceAll(/ +/g, ' ');
+  assert.match(page, /^\| face \| 1 \| 2 \| 2\.00× \|/m);
+  assert.match(page, /middle one of 3 runs, whose means against LiteRT\.js were 3\.50×, 1\.50×, 2\.00×/);
 });
 
 test('a suite rewrites only its own tables, and a row with flags of its own stays out of the mean', async () => {

@@ -45,6 +45,9 @@ export default [
 
   expansion('3x3', [1, 3, 61, 59], 43, [3, 3], same),
   expansion('5x5, strided, any batch and height', [[2, 1], 2, [7, 45], 37], 34, [5, 5], { strides: [2, 2], pads: [1, 2, 2, 1] }),
+  expansion('3x3, any width', [[1, 2, 1, 1], 3, [19, 3, 1, 9], [131, 64, 1, 65]], 21, [3, 3], same),
+  expansion('5x5, strided, any width', [1, 2, [11, 6], [259, 130]], 10, [5, 5], { strides: [2, 2], pads: [1, 2, 2, 1] }),
+  expansion('3x3, dilated across, any width', [1, 2, [5, 6], [140, 9]], 12, [3, 3], { dilations: [1, 3], pads: [0, 4, 0, 1] }),
 
   traced('branches written into their Concat with a pitch', [IN_PLACE], { x: [1, 8, [9, 2], [30, 3]] }, (n, { x }) => {
     const branches = [n.conv(x, 5, [1, 1]), n.conv(x, 19, [3, 3], same), n.conv(x, 8, [3, 3], { group: 8, ...same }), n.conv(x, 1, [5, 1], { pads: [2, 0, 2, 0] })];

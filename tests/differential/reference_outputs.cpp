@@ -64,7 +64,7 @@ void require_each_pass_keeps(const Graph& graph, const Tensors& feeds, const Ten
 std::string outputs_of(const fs::path& folder) {
   const Graph imported = import_model(ModelFile(disk, folder / "model.json")).graph;
   verify(imported);
-  const Graph optimized = optimize(Rewriter::run(imported, [](Rewriter&, const Node&) { return Values{}; }));
+  const Graph optimized = optimize(copy_of(imported));
   const Graph decomposed = Rewriter::run(optimized, [](Rewriter& b, const Node& node) {
     const Value parts = node.as<Conv>() != nullptr ? conv_as_product(b, node) : decompose(b, node);
     return parts != nullptr ? Values{parts} : Values{};

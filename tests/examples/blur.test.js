@@ -107,8 +107,8 @@ test('a video file plays, and a file that is none gets a message', async () => {
   await page.click('#stop');
   await page.waitForSelector('#engine[aria-busy=false]');
   await page.setInputFiles('#file', { name: 'a.webm', mimeType: 'video/webm', buffer: Buffer.from('no video') });
-  await page.waitForSelector('#status.error');
-  assert.match(await page.textContent('#status'), /can't be played/);
+  await page.waitForSelector('#problem.error');
+  assert.match(await page.textContent('#problem'), /can't be played/);
   await page.setInputFiles('#file', { name: 'a.webm', mimeType: 'video/webm', buffer: Buffer.from(recording) });
   await callsOfFrames(3);
   assert.match(await page.textContent('#status'), /frames a second/);

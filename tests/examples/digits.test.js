@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { ROOT, runProgram } from '../support/convert.js';
-import { assertTimeShown, BACKENDS, chooseBackend, openExample, settled } from './page.js';
+import { assertErrorInView, assertTimeShown, BACKENDS, chooseBackend, openExample, openOnPhone, settled, withoutWebGpu } from './page.js';
 
 /** Each digit's strokes, as points on a grid of 10 by 10. */
 const STROKES = [
@@ -20,18 +20,18 @@ const STROKES = [
 
 const page = await openExample('digits');
 
-async function draw(digit, step = 28) {
-  await page.click('#clear');
-  const { x, y } = await page.locator('#pad').boundingBox();
+async function draw(digit, step = 28, on = page) {
+  await on.click('#clear');
+  const { x, y } = await on.locator('#pad').boundingBox();
   for (const stroke of STROKES[digit]) {
     for (const [k, [column, row]] of stroke.split(' ').entries()) {
-      await page.mouse.move(x + 10 + step * column, y + 10 + step * row);
-      if (k === 0) await page.mouse.down();
+      await on.mouse.move(x + 10 + step * column, y + 10 + step * row);
+      if (k === 0) await on.mouse.down();
     }
-    await page.mouse.up();
+    await on.mouse.up();
   }
-  await settled(page);
-  return page.textContent('#answer');
+  await settled(on);
+  return on.textContent('#answer');
 }
 
 test('the demo reads its digit in Node', async () => {
@@ -54,3 +54,22 @@ for (const [digit, backend] of BACKENDS.entries()) {
     await assertTimeShown(page);
   });
 }
+
+test('a back end that fails leaves no earlier answer, and says why where it can be seen', async (t) => {
+  const phone = await openOnPhone(t, page, withoutWebGpu);
+  assert.equal(await draw(7, 20, phone), '7');
+  await phone.getByText('WebGPU', { exact: true }).click();
+  await assertErrorInView(phone, /WebGPU/i);
+  assert.equal(await draw(1, 20, phone), '?');
+  await chooseBackend(phone, 'wasm');
+  assert.equal(await phone.textContent('#answer'), '1');
+});
+
+test('after Back, the chooser names the back end that runs', async (t) => {
+  const phone = await openOnPhone(t, page);
+  await chooseBackend(phone, BACKENDS.at(1) ?? 'wasm');
+  await phone.goto('about:blank');
+  await phone.goBack();
+  await settled(phone);
+  assert.equal(await phone.inputValue('#engine :checked'), await phone.getAttribute('#engine', 'data-backend'));
+});

@@ -41,3 +41,25 @@ export async function chooseBackend(page, backend) {
 export async function assertTimeShown(page) {
   assert.match(await page.textContent('#status'), /^[\d.,]+ ms per run$/);
 }
+
+/** Opens the same example again, on a small phone. `prepare` gets the page before it loads. */
+export async function openOnPhone(t, first, prepare) {
+  const page = await (await browser()).newPage({ viewport: { width: 375, height: 667 } });
+  t.after(() => page.close());
+  page.setDefaultTimeout(180_000);
+  await prepare?.(page);
+  await page.goto(first.url());
+  return page;
+}
+
+export const withoutWebGpu = (page) => page.addInitScript(() => delete Navigator.prototype.gpu);
+
+export const failing = (name) => (page) => page.route(`**/assets/${name}`, (route) => route.fulfill({ status: 503 }));
+
+export async function assertErrorInView(page, message) {
+  const error = page.locator('.error', { hasText: message });
+  await error.waitFor();
+  await page.evaluate(() => scrollTo(0, 0));
+  const { y, height } = await error.boundingBox();
+  assert.ok(y >= 0 && y + height <= page.viewportSize().height, `the error lies at ${y}`);
+}

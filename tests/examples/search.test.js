@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { assertTimeShown, BACKENDS, chooseBackend, openExample, settled } from './page.js';
+import { assertErrorInView, assertTimeShown, BACKENDS, chooseBackend, failing, openExample, openOnPhone, settled } from './page.js';
 
 const page = await openExample('search');
 
@@ -22,6 +22,24 @@ test('a very long question is cut short, and an empty one shows nothing', async 
   await page.fill('#query', ' ');
   await settled(page);
   assert.equal(await page.locator('#scores li').count(), 0);
+});
+
+test('the ranking follows texts that are added, edited and removed', async () => {
+  await page.fill('#query', 'how do I tune a guitar?');
+  await page.fill('#fresh', 'Turn the <b>pegs</b> until each string of the guitar has the right pitch.');
+  await page.press('#fresh', 'Enter');
+  await assertBest(/^Turn the <b>pegs/);
+  await page.locator('#texts input').first().fill('A guitar is tuned to E, A, D, G, B and E.');
+  await assertBest(/^A guitar is tuned/);
+  assert.doesNotMatch(await page.textContent('#scores'), /pegs/);
+  await page.getByRole('button', { name: 'Remove' }).first().click();
+  await settled(page);
+  assert.doesNotMatch(await page.textContent('#scores'), /guitar/);
+  assert.equal(await page.locator('#scores li').count(), 5);
+});
+
+test('without its tokenizer, the page says so', async (t) => {
+  await assertErrorInView(await openOnPhone(t, page, failing('tokenizer.json')), /Could not download tokenizer\.json/);
 });
 
 const QUESTIONS = [

@@ -6,6 +6,7 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { gzipSync } from 'node:zlib';
 import { convert } from '../support/convert.js';
+import { runOnce } from '../support/session.js';
 import { tensor } from '../support/tensors.js';
 
 /** Expansion, channels, repeats and first stride. */
@@ -19,7 +20,7 @@ const STAGES = [
   [6, 320, 1, 1],
 ];
 
-function mobileNetV2() {
+function mobileNetV2(dims = [1, 3, 224, 224]) {
   const nodes = [];
   const constants = [];
   const constant = (value) => {
@@ -57,29 +58,59 @@ function mobileNetV2() {
   }
   const features = node('GlobalAveragePool', [relu6(conv(x, channels, 1280))]);
   const scores = node('Linear', [features, weights(1280, 1000), bias(1000)]);
-  return { inputs: [{ name: 'image', type: 'float32', dims: [1, 3, 224, 224] }], constants, nodes, outputs: [scores] };
+  return { inputs: [{ name: 'image', type: 'float32', dims }], constants, nodes, outputs: [scores] };
 }
 
 async function planFor(backend, graph = mobileNetV2()) {
   const folder = await convert(graph, ['--backend', backend]);
   const read = (name) => readFileSync(join(folder, name));
-  return { read, ...JSON.parse(read('model.json')).backends[backend] };
+  return { folder, read, ...JSON.parse(read('model.json')).backends[backend] };
 }
 
-for (const backend of ['webgl', 'webgpu']) {
-  test(`MobileNetV2 on ${backend}: at most 65 launches, 20 programs and 60 KB of gzipped code`, async () => {
+for (const [backend, mostBytes] of Object.entries({ webgl: 22_000, webgpu: 22_000 })) {
+  test(`MobileNetV2 on ${backend}: at most 58 launches, 12 programs and ${mostBytes} bytes of gzipped code`, async () => {
     const { steps, kernels, read } = await planFor(backend);
     const launches = steps.filter(({ atLoad }) => !atLoad).length;
     const bytes = gzipSync(read('index.js')).length + gzipSync(read(`${backend}-shaders.bin`)).length;
-    assert.ok(launches >= 52 && launches <= 65, `${launches} launches for 52 convolutions`);
-    assert.ok(kernels <= 20, `${kernels} programs`);
-    assert.ok(bytes <= 60_000, `${bytes} bytes`);
+    assert.ok(launches >= 52 && launches <= 58, `${launches} launches for 52 convolutions`);
+    assert.ok(kernels <= 12, `${kernels} programs`);
+    assert.ok(bytes <= mostBytes, `${bytes} bytes`);
   });
 }
 
 test("MobileNetV2 on wasm: memory for little more than its first depthwise layer's input and output", async () => {
   const { workingBytes } = await planFor('wasm');
   assert.ok(workingBytes <= 1.2 * 2 * 112 * 112 * 32 * 4, `${workingBytes} bytes`);
+});
+
+test('with open sizes, it takes at most a tenth more', async () => {
+  const { workingBytes } = await planFor('wasm');
+  const { folder, read, weightBytes } = await planFor('wasm', mobileNetV2(['batch', 3, 'height', 'width']));
+  const { Memory } = WebAssembly;
+  let memory;
+  WebAssembly.Memory = new Proxy(Memory, { construct: (_, args) => (memory = new Memory(...args)) });
+  await runOnce(folder, { image: tensor([1, 3, 224, 224], new Float32Array(3 * 224 * 224)) });
+  WebAssembly.Memory = Memory;
+  // Before the heap lie the module's own page and the stack.
+  const used = memory.buffer.byteLength - 65536 - Number(/"stackBytes":(\d+)/.exec(read('index.js'))[1]) - weightBytes;
+  assert.ok(used > 0.9 * workingBytes && used <= 1.1 * workingBytes, `${used} bytes against ${workingBytes}`);
+});
+
+test('200 products by different numbers share one kernel', async () => {
+  const kinds = [['float32', 0.37], ['int32', 7], ['int64', 11], ['uint8', 1]];
+  for (const [type, factor] of kinds) {
+    const names = Array.from({ length: 200 }, (_, k) => k);
+    const graph = {
+      inputs: names.map((k) => ({ name: `x${k}`, type, dims: [16] })),
+      constants: names.map((k) => ({ name: `c${k}`, ...tensor([], [(k + 5) * factor], type) })),
+      nodes: names.map((k) => ({ op: 'Mul', inputs: [`x${k}`, `c${k}`], outputs: [`y${k}`] })),
+      outputs: names.map((k) => `y${k}`),
+    };
+    // A GPU checks 64-bit products for overflow, in kernels of their own.
+    for (const backend of type === 'int64' ? ['wasm'] : ['wasm', 'webgl', 'webgpu']) {
+      assert.equal((await planFor(backend, graph)).kernels, 1, `${type} on ${backend}`);
+    }
+  }
 });
 
 test('an exported GELU, and what follows a softmax, cost no launch of their own', async () => {

@@ -39,6 +39,8 @@ export async function createSite(flags, script = 'page.js') {
 async function resultAt(url) {
   const page = await openPage(url);
   try {
+    // An application may start its work only after the page has loaded.
+    await page.waitForFunction(() => 'result' in globalThis);
     return await page.evaluate(() => globalThis.result);
   } finally {
     await page.close();

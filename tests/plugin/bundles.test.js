@@ -14,7 +14,7 @@ import { closeBrowser } from '../support/browser.js';
 import { runProgram, scratchFolder } from '../support/convert.js';
 import { ISOLATION } from '../support/server.js';
 import { writeTflite } from '../support/tflite.js';
-import { scaling } from './onnx.js';
+import { scaling } from '../support/onnx.js';
 import * as project from './project.js';
 
 const { createProject, importTool, mainScript, pageFor, ran, resultAt, resultInNode, resultOf, write } = project;

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { after, test } from 'node:test';
 import { closeBrowser } from '../support/browser.js';
 import { ROOT, runProgram } from '../support/convert.js';
-import { floatBytes, graph, graphAttribute, model, node, scaling, tensor, tensorAttribute } from './onnx.js';
+import { floatBytes, graph, graphAttribute, model, node, scaling, tensor, tensorAttribute } from '../support/onnx.js';
 import { createProject, pageFor, ran, resultOf, write } from './project.js';
 
 after(closeBrowser);

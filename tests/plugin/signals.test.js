@@ -8,7 +8,7 @@ import { test } from 'node:test';
 import { setTimeout } from 'node:timers/promises';
 import { withSettings } from '../cli/fixtures.js';
 import { scratchFolder } from '../support/convert.js';
-import { scaling } from './onnx.js';
+import { scaling } from '../support/onnx.js';
 import { createProject } from './project.js';
 
 /** The text of a process's file, which is empty once the process has gone. */

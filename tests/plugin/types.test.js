@@ -5,7 +5,7 @@ import { test } from 'node:test';
 import { build } from 'esbuild';
 import netkiln from 'netkiln/esbuild';
 import { ROOT, runProgram, scratchFolder } from '../support/convert.js';
-import { scaling } from './onnx.js';
+import { scaling } from '../support/onnx.js';
 import { createProject, TOOLS, write } from './project.js';
 
 const cacheDir = scratchFolder();

@@ -7,7 +7,7 @@ import { after, test } from 'node:test';
 import netkiln from 'netkiln/vite';
 import { closeBrowser, openPage } from '../support/browser.js';
 import { scratchFolder } from '../support/convert.js';
-import { floatBytes, scaling } from './onnx.js';
+import { floatBytes, scaling } from '../support/onnx.js';
 import { createProject, importTool, loggerInto, mainScript, ran, resultAt, resultOf, write } from './project.js';
 
 const vite = await importTool('vite/dist/node/index.js');

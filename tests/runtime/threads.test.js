@@ -46,6 +46,31 @@ for (const [page, [serverOptions, expected]] of Object.entries(PAGES)) {
   });
 }
 
+for (const name of ['node', 'chromium']) {
+  test(`in ${name}, a load takes over the shared memory that was released, with no collection between`, async (t) => {
+    const host = await openHost(t, name, await convert(sampleGraph(), ['--threads', '--state', 'state=next']));
+    const outcome = await host.evaluate(async ({ load, sampleFeeds, sampleOutputs, checkOutputs }) => {
+      const { Memory } = WebAssembly;
+      // Holding them all stands for a collector that never comes.
+      const memories = [];
+      WebAssembly.Memory = new Proxy(Memory, { construct: (_, args) => memories[memories.push(new Memory(...args)) - 1] });
+      const counts = [];
+      for (const threads of [3, 2, 3, 2, 3]) {
+        const model = await load({ threads });
+        const { y, next } = await model.run({ x: sampleFeeds(4099).x }, ['y', 'next']);
+        checkOutputs({ y }, { y: sampleOutputs(4099).y });
+        counts.push([model.threads, next.data[0]]);
+        await model.release();
+      }
+      const together = await Promise.all([load({ threads: 2 }), load({ threads: 2 })]);
+      await Promise.all(together.map((model) => model.release()));
+      WebAssembly.Memory = Memory;
+      return { counts, memories: memories.length };
+    });
+    assert.deepEqual(outcome, { counts: [3, 2, 3, 2, 3].map((threads) => [threads, 1]), memories: 2 });
+  });
+}
+
 test('Node runs on one thread where worker.js is missing', async () => {
   const copy = scratchFolder();
   cpSync(folder, copy, { recursive: true });

@@ -1,9 +1,10 @@
 // The fused graph: a row for each step, and a line for each tensor.
 
+import { scopesOf, scopeText } from './costs.ts';
 import { byId, colourOf, svg } from './drawing.ts';
-import { largest, operationsPerRun, type Plan, shapesText } from './plan.ts';
+import { largest, type Plan, shapesText } from './plan.ts';
 
-/** A step, or an input if it has no id. */
+/** A step or, if it has no id, a tensor that no step makes. */
 interface Row {
   id?: number;
   reads: number[];
@@ -55,7 +56,7 @@ export function drawGraph(plan: Plan): void {
   const stepOf = (row: number) => plan.steps[rows[row].id ?? -1];
   const barLeft = 40 + largest(lanes) * laneWidth;
   const textLeft = barLeft + barWidth + 10;
-  const most = largest(plan.steps.map(operationsPerRun));
+  const most = largest(plan.steps.map((step) => (step.atLoad ? 0 : step.operations)));
 
   const picture = svg('svg', { width: '100%', height: rows.length * pitch + 12 });
   for (const [from, to] of lines) {
@@ -66,9 +67,14 @@ export function drawGraph(plan: Plan): void {
   const letters = rows.map(({ id, writes }, row) => {
     const step = stepOf(row);
     const colour = colourOf(step);
-    const [name, shapes] = [step?.kernel ?? 'input', shapesText(plan, writes)];
+    const [name, shapes] = [step?.kernel ?? plan.tensors[writes[0]].source, shapesText(plan, writes)];
     const operators = [...new Set(step?.nodes.map((node) => node.split(' ')[0]))].join(' + ');
-    const labels = [shapes, operators].map((label, k) => svg('tspan', { class: ['quiet', 'fused'][k], dx: 10 }, label));
+    const scopes = step ? scopesOf(plan, step) : [];
+    const place = scopes.slice(-1).map(scopeText).join();
+    const indent = 2 * scopes.length;
+    const labels = Object.entries({ quiet: shapes, fused: operators, scope: place }).map(([kind, label]) =>
+      svg('tspan', { class: kind, dx: 10 }, label),
+    );
     const width = step ? Math.max(1, (barWidth * step.operations) / most) : 0;
     picture.append(
       svg(
@@ -77,11 +83,11 @@ export function drawGraph(plan: Plan): void {
         svg('rect', { class: 'band', y: y(row) - pitch / 2, width: '100%', height: pitch }),
         svg('circle', { cx: x(row), cy: y(row), r: 4.5, stroke: colour, fill: step ? colour : 'var(--panel)' }),
         svg('rect', { x: barLeft + barWidth - width, y: y(row) - 4, width, height: 8, rx: 2, fill: colour }),
-        svg('text', { x: textLeft, y: y(row) + 4 }, name, ...labels),
+        svg('text', { x: textLeft + indent * letterWidth, y: y(row) + 4 }, name, ...labels),
       ),
     );
-    return name.length + shapes.length + operators.length;
+    return indent + name.length + shapes.length + operators.length + place.length;
   });
-  picture.setAttribute('style', `min-width: ${textLeft + 20 + largest(letters) * letterWidth}px`);
+  picture.setAttribute('style', `min-width: ${textLeft + 30 + largest(letters) * letterWidth}px`);
   byId('graph').replaceChildren(picture);
 }

@@ -1,10 +1,12 @@
-// Draws the report from the JSON in the page, and keeps its three views on the same step.
+// Draws the report from the JSON in the page, and keeps its views on the same step.
 
+import { markChosen, onChoice, placeTabStops } from './choosing.ts';
+import { costsOf, scopesOf, scopeText } from './costs.ts';
 import { byId, html } from './drawing.ts';
 import { drawGraph } from './graph.ts';
 import { drawMemory, ZOOMED_STEPS } from './memory.ts';
-import { bytesText, bytesTouched, countText, type Plan, type Report, shapesText, total } from './plan.ts';
-import { drawTable } from './table.ts';
+import { bytesText, bytesTouched, countText, type Plan, type Report, type Step, shapesText, total } from './plan.ts';
+import { drawTables } from './tables.ts';
 
 const report: Report = JSON.parse(byId('data').textContent);
 const zoom = byId<HTMLInputElement>('zoom');
@@ -17,6 +19,7 @@ function drawDetail(plan: Plan, id: number): void {
   const [weights, reads] = [true, false].map((kind) => step.inputs.filter((k) => plan.tensors[k].weight === kind));
   const facts = [
     ['Nodes', step.nodes.join(', ')],
+    ['Runs in', scopesOf(plan, step).map(scopeText).join('; ')],
     ['Reads', shapesText(plan, reads)],
     ['Weights', shapesText(plan, weights)],
     ['Writes', shapesText(plan, step.outputs)],
@@ -26,39 +29,49 @@ function drawDetail(plan: Plan, id: number): void {
   byId('detail').replaceChildren(html('h3', {}, `Step ${id}: ${step.kernel}`), list);
 }
 
+/** The step that was chosen last, on any back end. */
+let chosen: Step | undefined;
+
+/** Back ends cut the work differently, so this is the step with the most nodes in common, and then the dearest. */
+function counterpart(running: Step[]): Step {
+  if (chosen && running.includes(chosen)) return chosen;
+  const shared = (step: Step): number => step.nodes.filter((node) => chosen?.nodes.includes(node)).length;
+  const related = running.filter((step) => shared(step) > 0);
+  return related.sort((a, b) => shared(b) - shared(a) || b.operations - a.operations)[0] ?? running[0];
+}
+
 function show(plan: Plan): void {
   for (const button of byId('backends').children) {
     button.setAttribute('aria-pressed', String(button.textContent === plan.name));
   }
   const running = plan.steps.filter((step) => !step.atLoad);
+  const costs = costsOf(plan);
   const figures = [
     ['Steps', String(running.length)],
     ['Distinct kernels', String(plan.kernels)],
-    ['Operations', countText(total(running.map((step) => step.operations)))],
+    ['Operations', countText(total(costs.operations))],
     ['Working memory', bytesText(plan.workingBytes)],
     ['Weights in memory', bytesText(plan.weightBytes)],
   ];
   byId('figures').replaceChildren(...figures.map((figure) => html('div', {}, ...definitions([figure]))));
+  byId('reckoning').textContent = costs.remark;
   drawGraph(plan);
-  drawTable(plan);
+  drawTables(plan, costs, placeTabStops);
   zoom.checked = running.length > 3 * ZOOMED_STEPS;
   byId('zoom-label').hidden = running.length <= ZOOMED_STEPS;
 
-  const choose = (id: number) => {
-    zoom.onchange = () => choose(id);
+  const showStep = (id: number) => {
+    zoom.onchange = () => showStep(id);
     drawMemory(plan, id, zoom.checked);
-    for (const element of document.querySelectorAll('.chosen')) element.classList.remove('chosen');
-    for (const element of document.querySelectorAll(`[data-step="${id}"]`)) element.classList.add('chosen');
+    markChosen(id);
     drawDetail(plan, id);
   };
-  document.body.onclick = ({ target }) => {
-    const source = (target as Element).closest('[data-step]');
-    if (!source) return;
-    choose(Number(source.getAttribute('data-step')));
-    if (!source.closest('#graph')) byId('graph').querySelector('.chosen')?.scrollIntoView({ block: 'nearest' });
-  };
+  onChoice((id) => {
+    chosen = plan.steps[id];
+    showStep(id);
+  });
   for (const panel of ['memory', 'detail']) byId(panel).replaceChildren();
-  if (running.length > 0) choose(plan.steps.indexOf(running[0]));
+  if (running.length > 0) showStep(plan.steps.indexOf(counterpart(running)));
 }
 
 document.title = `${report.title} · netkiln report`;

@@ -12,6 +12,17 @@ interface Tensor extends Typed {
   /** The first and last step that need it. */
   first: number;
   last: number;
+  /** Where it comes from if no kernel writes it. */
+  source: string;
+}
+
+/** A branch of an If, or the body of a Loop. An `else` directly follows its `then`. */
+export interface Scope {
+  node: string;
+  kind: 'then' | 'else' | 'body';
+  parent?: number;
+  /** The most times that it runs for each run of its parent, unless that depends on the data. */
+  trips?: number;
 }
 
 export interface Step {
@@ -22,6 +33,7 @@ export interface Step {
   outputs: number[];
   operations: number;
   atLoad: boolean;
+  scope?: number;
 }
 
 export interface Plan {
@@ -30,6 +42,7 @@ export interface Plan {
   workingBytes: number;
   weightBytes: number;
   steps: Step[];
+  scopes: Scope[];
   tensors: Tensor[];
 }
 
@@ -45,8 +58,6 @@ export const total = (values: number[]): number => values.reduce((a, b) => a + b
 
 /** At least 1, so that it can be divided by. */
 export const largest = (values: number[]): number => values.reduce((a, b) => Math.max(a, b), 1);
-
-export const operationsPerRun = (step: Step): number => (step.atLoad ? 0 : step.operations);
 
 export const bytesTouched = (plan: Plan, step: Step): number =>
   total([...step.inputs, ...step.outputs].map((id) => plan.tensors[id].bytes));

@@ -80,14 +80,15 @@ Names input_members(const SourcePort& input) {
 struct Writer {
   const FileReader& disk;
   Path path;
+  const std::set<std::string>& replaced;
   Files files;
 
-  /// Files are numbered, since a tensor's name may be anything. One that exists is used only if it is the same.
+  /// Files are numbered, since a tensor's name may be anything. Another's file is used only if it is the same.
   std::string file_for(const Tensor& tensor) {
     while (true) {
       const std::string name = fmt::format("{}.{}.npy", path.stem().string(), next_file++);
       const Path file = path.parent_path() / name;
-      if (!disk.status(file).is_taken()) {
+      if (replaced.contains(name) || !disk.status(file).is_taken()) {
         std::ostringstream bytes;
         bytes.exceptions(std::ios::badbit);  // It would otherwise keep quiet about running out of memory.
         write_npy(bytes, tensor);
@@ -187,7 +188,7 @@ struct Writer {
 
 }  // namespace
 
-Files json_files(const SourceModel& model, const FileReader& disk, const Path& path) {
+Files json_files(const SourceModel& model, const FileReader& disk, const Path& path, const std::set<std::string>& replaced) {
   // A subgraph's input needs no type, so it may be a sequence.
   for (const SourcePort& input : model.graph.inputs) {
     if (input.unsupported) refuse("input '{}': {} is not supported", input.name, input.unsupported->what);
@@ -197,7 +198,7 @@ Files json_files(const SourceModel& model, const FileReader& disk, const Path& p
     require(output.alias.empty(), "an input and an output are both called '{}', which a JSON graph cannot say",
             output.alias);
   }
-  Writer writer{disk, path};
+  Writer writer{disk, path, replaced};
   const std::string text =
       writer.graph_text(model.graph, {member("format", "1"), member("opset", integer_text(model.opset))},
                         default_candidates(model.graph));

@@ -2,11 +2,8 @@
 #pragma once
 
 #include "graph/import/scope.hpp"
-#include "graph/ir/limits.hpp"
 
 namespace netkiln::importer {
-
-inline Dim run_time_size() { return Dim::unknown(0, limits::kSize); }
 
 /// Whether a size depends on a symbol that was made after `marker`. Such a symbol is bound inside a subgraph that was
 /// built since, and means nothing outside it.

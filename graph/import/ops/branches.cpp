@@ -40,7 +40,7 @@ Items if_operator(Context& c) {
   const Dim condition = c.scope().combine_sizes(c.size(0));
   if (condition.is_constant()) return c.scope().lower(c.graph(branch_name(condition != 0)), {});
 
-  const Dim marker = run_time_size();
+  const Dim marker = c.b.unknown_size();
   bool is_then = true;
   const auto branch = [&](bool then, const Items& likes) {
     is_then = then;
@@ -77,7 +77,7 @@ Items if_operator(Context& c) {
     if (first->rank() != second->rank()) return keep_one_branch(c, condition, first->rank(), second->rank());
     Shape shape = first->shape;
     for (size_t axis = 0; axis < shape.size(); ++axis) {
-      if (shape[axis] != second->shape[axis]) shape[axis] = run_time_size();
+      if (shape[axis] != second->shape[axis]) shape[axis] = c.b.unknown_size();
     }
     results.push_back({first->type, shape});
   }

@@ -33,7 +33,7 @@ std::vector<Shape> shapes_of(const Values& values) {
 }
 
 /// Opens each of `shapes` that a trip turns out to change, and says whether there was one.
-bool open_changed_sizes(const Values& first, const Values& after_trip, std::vector<Shape>& shapes) {
+bool open_changed_sizes(const Builder& b, const Values& first, const Values& after_trip, std::vector<Shape>& shapes) {
   bool opened = false;
   for (size_t k = 0; k < shapes.size(); ++k) {
     const Value before = first[k];
@@ -44,7 +44,7 @@ bool open_changed_sizes(const Values& first, const Values& after_trip, std::vect
     }
     for (size_t axis = 0; axis < after->rank(); ++axis) {
       if (shapes[k][axis] != before->shape[axis] || shapes[k][axis] == after->shape[axis]) continue;
-      shapes[k][axis] = run_time_size();
+      shapes[k][axis] = b.unknown_size();
       opened = true;
     }
   }
@@ -78,7 +78,7 @@ Body settled_body(Context& c, Iteration& loop, int64_t first_trip, std::vector<S
     }
     if (learnt) {
       shapes = shapes_of(tensors_of(loop.carried));
-    } else if (!open_changed_sizes(tensors_of(loop.carried), sublist(tensors_of(body.outputs), 1), shapes) &&
+    } else if (!open_changed_sizes(c.b, tensors_of(loop.carried), sublist(tensors_of(body.outputs), 1), shapes) &&
                !changed) {
       return body;
     }
@@ -88,9 +88,9 @@ Body settled_body(Context& c, Iteration& loop, int64_t first_trip, std::vector<S
 /// The trips from `first_trip` on, as a Loop. `loop` holds the values that are carried into that trip. Gives
 /// nothing if one of the last `even` slices may change its shape from trip to trip.
 std::optional<Items> run_time_loop(Context& c, Iteration loop, int64_t first_trip, const Dim& trips, size_t even = 0) {
-  const Dim marker = run_time_size();
+  const Dim marker = c.b.unknown_size();
   const auto outside = [&](Shape shape) {
-    for (Dim& size : shape) size = is_newer(size, marker) ? run_time_size() : size;
+    for (Dim& size : shape) size = is_newer(size, marker) ? c.b.unknown_size() : size;
     return shape;
   };
   std::vector<Shape> shapes;
@@ -105,7 +105,7 @@ std::optional<Items> run_time_loop(Context& c, Iteration loop, int64_t first_tri
   for (size_t k = 0; k < shapes.size(); ++k) results.push_back({operands[k]->type, outside(shapes[k])});
   for (size_t k = 0; k < loop.carried.size(); ++k) take_raggedness(outputs[k], loop.carried[k]);
   const Value go_on = body.outputs[0].tensor();
-  const Dim count = go_on->is_known() && is_number(go_on->element(0), 1) ? trips : run_time_size();
+  const Dim count = go_on->is_known() && is_number(go_on->element(0), 1) ? trips : c.b.unknown_size();
   for (const Item& slice : sublist(outputs, loop.carried.size())) {
     results.push_back({slice.tensor()->type, joined<Dim>({{count}, outside(slice.tensor()->shape)})});
   }

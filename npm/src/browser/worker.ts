@@ -10,6 +10,11 @@ import { runHere } from './verify.ts';
 const NO_DISK = 'a browser has no disk';
 const noDisk: Disk = {
   isWindows: false,
+  temporaryFolder: '/',
+  hostName: '',
+  processId: 0,
+  isRunning: () => false,
+  pause() {},
   status: () => ({ kind: 'missing', reason: NO_DISK }),
   list: () => [],
   read: () => NO_DISK,

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import * as fs from 'node:fs';
-import { constants } from 'node:os';
+import { constants, hostname, tmpdir } from 'node:os';
 import { resolve } from 'node:path';
 import { getSystemErrorMap } from 'node:util';
 import type { Disk, Failure } from '../disk.ts';
@@ -38,18 +38,30 @@ export function removeFolder(folder: string): void {
   attempt(() => fs.rmSync(folder, { recursive: true, force: true, maxRetries: 5 }));
 }
 
+function pause(milliseconds: number): void {
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, milliseconds);
+}
+
+function isRunning(processId: number): boolean {
+  try {
+    return process.kill(processId, 0);
+  } catch (error) {
+    return (error as NodeJS.ErrnoException).code !== 'ESRCH';
+  }
+}
+
 /** The waits between attempts, in milliseconds. */
 const RENAME_PAUSES = [10, 20, 40, 80, 160, 320, 640];
 
 /** On Windows, a scanner may hold a new file for a moment, and then neither it nor its folder can be moved. */
 export function rename(from: string, to: string): void {
-  for (const pause of process.platform === 'win32' ? RENAME_PAUSES : []) {
+  for (const milliseconds of process.platform === 'win32' ? RENAME_PAUSES : []) {
     try {
       fs.renameSync(from, to);
       return;
     } catch (error) {
       if (!['EPERM', 'EACCES', 'EBUSY'].includes((error as NodeJS.ErrnoException).code ?? '')) throw error;
-      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, pause);
+      pause(milliseconds);
     }
   }
   fs.renameSync(from, to);
@@ -72,6 +84,11 @@ function read(path: string, offset: number, bytes: Uint8Array): void {
 export function localDisk(onScratch: (folder: string) => void, ignoreInterruptions: () => boolean): Disk {
   return {
     isWindows: process.platform === 'win32',
+    temporaryFolder: resolve(tmpdir()),
+    hostName: hostname(),
+    processId: process.pid,
+    isRunning,
+    pause,
     status(path) {
       let isLink = false;
       try {

@@ -2,8 +2,7 @@
 
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { dirname, join, resolve } from 'node:path';
+import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { type MessagePort, parentPort, workerData } from 'node:worker_threads';
 import { COMPILER_CRASHED } from '../advice.ts';
@@ -23,12 +22,13 @@ const disk = localDisk(
 
 /** Runs Node processes in a new folder that holds `files`, and resolves to the files there that are `wanted`. */
 async function inScratch(
+  prefix: string,
   files: [string, Uint8Array][],
   processes: Batch,
   wanted: (name: string) => boolean,
 ): Promise<Files> {
-  const root = resolve(tmpdir());
-  const { folder, failure } = disk.makeScratch(join(root, '.netkiln-'));
+  const root = disk.temporaryFolder;
+  const { folder, failure } = disk.makeScratch(join(root, prefix));
   if (failure) throw new Error(`cannot make a folder in ${root}: ${failure}`);
   try {
     for (const [name, bytes] of files) {
@@ -50,15 +50,15 @@ const [outcome, buffers] = await runCommand(request, {
   module,
   disk: withGivenFiles(disk, request.given),
   progress: (progress) => report({ progress }),
-  compile({ sources, usesEigen, modules }) {
+  compile({ scratchPrefix, sources, usesEigen, modules }) {
     const script = fileURLToPath(new URL('./node-clang.js', import.meta.url));
     const job = Buffer.from(JSON.stringify({ sources: [...sources.keys()], usesEigen, modules }));
     const processes = { lists: modules.map(({ file }) => [script, file]), afterCrash: COMPILER_CRASHED };
-    return inScratch([...sources, ['job.json', job]], processes, (name) => name.endsWith('.wasm'));
+    return inScratch(scratchPrefix, [...sources, ['job.json', job]], processes, (name) => name.endsWith('.wasm'));
   },
-  run({ folder, inputs }) {
+  run({ scratchPrefix, folder, inputs }) {
     const model = Array.from(folder, ([name, bytes]): [string, Uint8Array] => [`model/${name}`, bytes]);
-    return inScratch([...model, ...inputs], { lists: [['verify-driver.mjs']] }, (name) => name.startsWith('result'));
+    return inScratch(scratchPrefix, [...model, ...inputs], { lists: [['verify-driver.mjs']] }, (name) => name.startsWith('result'));
   },
 });
 Atomics.compareExchange(phase, 0, PHASE.replacing, PHASE.finished);

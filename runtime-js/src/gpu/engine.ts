@@ -48,7 +48,7 @@ export class GpuEngine implements Engine<GpuStage, GpuValue> {
     this.#plan = plan;
     this.#profile = profile;
     this.device = device;
-    this.sizes = new Sizes(plan.registers);
+    this.sizes = new Sizes(plan);
     this.spares = new SpareHomes(device);
     this.control = controlFlow?.(this.spares);
   }

@@ -1,7 +1,7 @@
 // The entry of in-worker.js: the model's asynchronous API, answered by model-worker.js.
 
 import type { Feeds, LoadOptions, Model, ModelError } from '../../types/index.d.ts';
-import { aborted, fail, failure, messageOf, quote } from '../errors.ts';
+import { aborted, fail, failure, messageOf, progressFailed, quote } from '../errors.ts';
 import { builtin } from '../host.ts';
 import { handOver, type Message, openChannel, type Port } from './channel.ts';
 import type { PostedOptions, PostedResponse } from './server.ts';
@@ -79,7 +79,13 @@ export async function load(given?: LoadOptions): Promise<Partial<Record<keyof Mo
     fail('WORKER_FAILED', "The model's worker could not start", error);
   }
   const channel = openChannel(worker, {
-    progress: (progress) => void onProgress?.(progress),
+    progress(progress) {
+      try {
+        onProgress?.(progress);
+      } catch (error) {
+        end(progressFailed(error));
+      }
+    },
     async fetch(url: string): Promise<PostedResponse> {
       const { status, body } = await (fetch as NonNullable<typeof fetch>)(url, { signal });
       return handOver({ status, body }, body ? [body] : []);

@@ -34,9 +34,9 @@ async function compile(download: Download, name: string): Promise<WebAssembly.Mo
   );
 }
 
-async function link(plan: WasmPlan, name: string, setup: ThreadSetup): Promise<Kernels> {
+async function link(plan: WasmPlan, name: string, setup: ThreadSetup, pool?: Pool): Promise<Kernels> {
   const mismatch = (cause?: unknown): never => fail('FILE_MISMATCH', `${name} ${OTHER_CONVERSION}`, cause);
-  const kernels = await instantiate(setup).catch(mismatch);
+  const kernels = await instantiate(setup, pool?.waiting).catch(mismatch);
   return kernels.id() === (plan.id | 0) ? kernels : mismatch();
 }
 
@@ -49,7 +49,7 @@ function createRunner(plan: WasmPlan, machine: Machine, memory: WebAssembly.Memo
     runSync: (feeds) => machine.run(plan.stages, feeds),
     place: (feeds) => machine.prepare(plan.stages[0], feeds).receive,
     profile: () => machine.profiler?.entries(),
-    release: () => pool?.stop(),
+    release: () => pool?.release(memory),
   };
 }
 
@@ -65,12 +65,11 @@ async function start(plan: WasmPlan, loading: Loading, { startPool, control }: P
     const suffix = pool ? '-threads.wasm' : '.wasm';
     const name = (relaxed && download.offers(`relaxed${suffix}`) ? 'relaxed' : 'simd') + suffix;
     const heap = stackEnd(plan, (pool?.threads ?? 1) - 1);
-    const memory = createMemory(heap + plan.heapBytes, plan.grows, !!pool);
+    const memory = (pool?.memory ?? createMemory)(heap + plan.heapBytes, plan.grows);
     const startThreads = async (): Promise<Kernels> => {
       const module = await compile(download, name);
-      const kernels = await link(plan, name, { module, memory, stack: stackEnd(plan, 0) });
-      if (pool) await download.unlessAborted(pool.serve(module, memory, kernels));
-      return kernels;
+      const kernels = await link(plan, name, { module, memory, stack: stackEnd(plan, 0) }, pool);
+      return pool ? download.unlessAborted(pool.serve(module, memory, kernels)) : kernels;
     };
     const weights = new Uint8Array(memory.buffer, heap + plan.weightsAt, download.size('weights.bin'));
     const [kernels] = await Promise.all([startThreads(), download.read('weights.bin', weights)]);

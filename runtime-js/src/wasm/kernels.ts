@@ -14,8 +14,11 @@ export interface ThreadSetup {
   readonly stack: number;
 }
 
-export async function instantiate({ module, memory, stack }: ThreadSetup): Promise<Kernels> {
-  const instance = await WebAssembly.instantiate(module, { env: { memory } });
+/** What a threaded module calls while it waits for workers, with `isNew` the first time in each wait. */
+export type Waiting = (isNew: boolean) => void;
+
+export async function instantiate({ module, memory, stack }: ThreadSetup, waiting?: Waiting): Promise<Kernels> {
+  const instance = await WebAssembly.instantiate(module, { env: { memory, waiting: waiting as Waiting } });
   const kernels = instance.exports as unknown as Kernels;
   kernels.__stack_pointer.value = stack;
   return kernels;

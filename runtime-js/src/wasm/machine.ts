@@ -33,7 +33,7 @@ export class Machine implements Engine<WasmStage, Value> {
     this.#kernels = kernels;
     this.#memory = memory;
     this.#heap = heap;
-    this.sizes = new Sizes(plan.registers);
+    this.sizes = new Sizes(plan);
     this.profiler = FOLDER.profiler?.((at) => kernels.run(heap, at, 1), plan.prepare);
   }
 

@@ -14,7 +14,7 @@ function pagesFor(bytes: number): number {
   return pages;
 }
 
-export function createMemory(bytes: number, grows: boolean, shared: boolean): WebAssembly.Memory {
+export function createMemory(bytes: number, grows: boolean, shared = false): WebAssembly.Memory {
   const initial = pagesFor(bytes);
   // Phones refuse to reserve a large maximum, so settle for less where they do.
   for (let maximum = grows ? MOST_PAGES : initial; ; maximum = Math.max(maximum >> 1, initial)) {

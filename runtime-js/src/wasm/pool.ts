@@ -4,15 +4,25 @@ import type { Loading } from '../backend.ts';
 import { messageOf } from '../errors.ts';
 import { builtin } from '../host.ts';
 import type { WasmPlan } from '../manifest.ts';
-import type { Kernels, ThreadSetup } from './kernels.ts';
+import type { Kernels, ThreadSetup, Waiting } from './kernels.ts';
 import { stackEnd } from './memory.ts';
+import { recycle, sharedMemory } from './spare-memory.ts';
+import { createWatchdog } from './watchdog.ts';
 
 export interface Pool {
   /** Counts the caller. */
   readonly threads: number;
-  /** Sets the workers going. If one fails, all stop, and the caller does the work alone. */
-  serve(module: WebAssembly.Module, memory: WebAssembly.Memory, kernels: Kernels): Promise<void>;
+  readonly waiting: Waiting;
+  memory(bytes: number, grows: boolean): WebAssembly.Memory;
+  /**
+   * Sets the workers going, and resolves to the kernels that the caller is to run. If a worker fails, all stop, and the
+   * caller does the work alone.
+   */
+  serve(module: WebAssembly.Module, memory: WebAssembly.Memory, kernels: Kernels): Promise<Kernels>;
+  /** For a load that fails. */
   stop(): Promise<void>;
+  /** Stops, and leaves the memory to the next load. */
+  release(memory: WebAssembly.Memory): Promise<void>;
 }
 
 /** Gives nothing, and notes why, where threads are known not to work. */
@@ -25,9 +35,10 @@ interface Helper {
 }
 
 const MOST_THREADS = 64;
-const PATIENCE_MS = 10_000;
+const MS_TO_START = 10_000;
+const MS_TO_STOP = 1000;
 
-/** `answer` is called with nothing once the worker serves, or with the reason why it can't. */
+/** `answer` is called with each message of the worker's, or with the reason why it failed. */
 function spawn(answer: (problem?: string) => void): Helper {
   const url = new URL('./worker.js?no-inline', import.meta.url);
   const node = url.protocol === 'file:' && builtin('node:worker_threads');
@@ -66,9 +77,22 @@ export const threadPool: PoolStarter = (plan, { options, download, note }) => {
 
 function createPool(plan: WasmPlan, size: number, note: Loading['note']): Pool | undefined {
   const helpers: Helper[] = [];
-  const answers: Promise<void>[] = [];
+  /** For each worker, what settles the wait for its next message. */
+  const listeners: ((problem?: string) => void)[] = [];
+  const watchdog = createWatchdog(stop);
   let served: Kernels | undefined;
   let timer: ReturnType<typeof setTimeout> | undefined;
+
+  const answerOf = (worker: number): Promise<void> =>
+    new Promise((resolve, reject) => {
+      listeners[worker] = (problem) => (problem ? reject(problem) : resolve());
+    });
+
+  const within = (milliseconds: number, work: Promise<unknown>): Promise<unknown> =>
+    new Promise((resolve, reject) => {
+      timer = setTimeout(reject, milliseconds, `no answer in ${milliseconds / 1000} s`);
+      work.then(resolve, reject);
+    }).finally(() => clearTimeout(timer));
 
   async function stop(): Promise<void> {
     if (timer) clearTimeout(timer);
@@ -83,42 +107,44 @@ function createPool(plan: WasmPlan, size: number, note: Loading['note']): Pool |
   }
 
   try {
-    while (helpers.length < size) {
-      let answer: (problem?: string) => void = () => {};
-      helpers.push(spawn((problem) => answer(problem)));
-      const answered = new Promise<void>((resolve, reject) => {
-        answer = (problem) => (problem ? reject(problem) : resolve());
-      });
-      // A worker may fail before serve() looks.
-      answered.catch(() => {});
-      answers.push(answered);
-    }
+    for (let i = 0; i < size; i++) helpers.push(spawn((problem) => listeners[i]?.(problem)));
   } catch (error) {
     giveUp(error);
     return undefined;
   }
+  const started = Promise.all(helpers.map((_, i) => answerOf(i)));
+  // A worker may fail before serve() looks.
+  started.catch(() => {});
 
   return {
     get threads() {
       return helpers.length + 1;
     },
+    waiting: watchdog.waiting,
+    memory: sharedMemory,
     async serve(module, memory, kernels) {
-      if (!helpers.length) return;
+      if (!helpers.length) return kernels;
       served = kernels;
       try {
         helpers.forEach((helper, i) => {
           helper.postMessage({ module, memory, stack: stackEnd(plan, i + 1) });
         });
-        await new Promise((resolve, reject) => {
-          timer = setTimeout(reject, PATIENCE_MS, `no answer in ${PATIENCE_MS / 1000} s`);
-          Promise.all(answers).then(resolve, reject);
-        });
-        clearTimeout(timer);
+        await within(MS_TO_START, started);
         for (const helper of helpers) helper.unref?.();
       } catch (error) {
         await giveUp(error);
       }
+      return watchdog.watch(kernels);
     },
     stop,
+    async release(memory) {
+      if (!served) return;
+      // A browser doesn't say when a terminated worker has ended, so each must say that it has left the memory.
+      const stopped = Promise.all(helpers.map((_, i) => answerOf(i)));
+      served.stop();
+      const isUnused = await within(MS_TO_STOP, stopped).catch(() => false);
+      await stop();
+      if (isUnused) recycle(memory);
+    },
   };
 }

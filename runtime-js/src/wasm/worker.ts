@@ -1,4 +1,4 @@
-// The entry of worker.js: one thread of the pool.
+// The entry of worker.js: one thread of the pool. It posts '' when it starts to serve and when it has stopped.
 
 import { messageOf } from '../errors.ts';
 import { builtin } from '../host.ts';
@@ -8,10 +8,12 @@ const port = (builtin('node:worker_threads')?.parentPort ?? globalThis) as unkno
 
 port.addEventListener('messageerror', () => port.postMessage('the module or its memory could not be shared'));
 port.addEventListener('message', ({ data }: MessageEvent<ThreadSetup>) => {
-  instantiate(data).then(
+  // A worker waits for no one.
+  instantiate(data, () => {}).then(
     (kernels) => {
       port.postMessage('');
       kernels.serve();
+      port.postMessage('');
     },
     (error) => port.postMessage(messageOf(error)),
   );

@@ -35,6 +35,9 @@ inline void launch(const Launch& step) { run_alone(step); }
 
 #else
 
+/// The runtime's, which throws if the wait has been so long that a worker must have died.
+__attribute__((import_module("env"), import_name("waiting"))) void waiting(bool is_new);
+
 /// The caller never waits for a worker to start or wake: it takes whatever slices are left, and then spins only for
 /// those that are under way. That is what a page's main thread is allowed to do.
 class Pool {
@@ -49,7 +52,8 @@ class Pool {
     if (read(sleepers_) > 0) wake();
     while (run_slice(false)) {
     }
-    while (read(unfinished_) > 0) {
+    for (uint64_t spins = 1; read(unfinished_) > 0; ++spins) {
+      if (spins % kSpinsPerReport == 0) waiting(spins == kSpinsPerReport);
     }
   }
 
@@ -74,6 +78,8 @@ class Pool {
  private:
   /// About a quarter of a millisecond: longer than the gaps between steps, and short beside a frame.
   static constexpr int kSpins = 200000;
+  /// A few milliseconds.
+  static constexpr uint64_t kSpinsPerReport = 1 << 22;
   /// Enough for a thread that was held up to leave its share to the others.
   static constexpr int kSlicesPerThread = 8;
 

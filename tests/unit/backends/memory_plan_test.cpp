@@ -61,9 +61,17 @@ TEST(MemoryPlan, DynamicBuffersTakeTurnsInSlots) {
   EXPECT_EQ(plan_memory({{bytes, 0, 1}, {bytes, 1, 2}, {bytes * 2, 2, 3}, {32, 0, 3}}).end(0), bytes * 3 + 32);
 }
 
+TEST(MemoryPlan, AChainOfOpenSizesTakesNoMoreThanItsLargestPair) {
+  const Dim pixels = Dim::symbol("height") * Dim::symbol("width");
+  std::vector<Lifetime> chain;
+  for (const int64_t bytes : {320, 160, 480, 320, 160, 640, 16})
+    chain.push_back({pixels * bytes, chain.size(), chain.size() + 1});
+  EXPECT_EQ(plan_memory(chain).end(0), pixels * 800);
+}
+
 TEST(MemoryPlan, NoPlaceDependsOnASizeThatIsBoundLater) {
   const Dim early = Dim::symbol("n");
-  const MemoryPlan plan = plan_memory({{Dim::unknown(0, 99), 3, 4, 1}, {early, 0, 1}, {early, 1, 4}});
+  const MemoryPlan plan = plan_memory({{Dim::unknown(0, 99, "a node"), 3, 4, 1}, {early, 0, 1}, {early, 1, 4}});
   for (const Dim& place : {plan.offsets[1], plan.offsets[2], plan.end(0)}) {
     EXPECT_THAT(place.symbols(), testing::IsSubsetOf({early}));
   }

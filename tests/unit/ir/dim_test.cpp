@@ -12,7 +12,7 @@ TEST(Dim, EqualPolynomialsAreEqual) {
   EXPECT_EQ(n * m - m * n, 0);
   EXPECT_EQ(min(n, m), min(m, n));
   EXPECT_EQ(Dim::symbol("n"), n);
-  EXPECT_NE(Dim::unknown(0, 9), Dim::unknown(0, 9));
+  EXPECT_NE(Dim::unknown(0, 9, "a node"), Dim::unknown(0, 9, "a node"));
 }
 
 TEST(Dim, DivisionsCancelAndNest) {

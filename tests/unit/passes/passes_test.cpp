@@ -265,7 +265,7 @@ TEST(Optimize, MakesOneStepOfEachLayer) {
     x = b.both(Op::Mul, x, b.each(Op::Sigmoid, x));
   }
   const auto optimize_a_copy = [](const Graph& graph) {
-    return optimize(Rewriter::run(graph, [](Rewriter&, const Node&) { return Values{}; }));
+    return optimize(copy_of(graph));
   };
   EXPECT_THAT(steps_after(b.with_outputs({x}), optimize_a_copy), ElementsAre("Map", "Conv", "Conv", "Conv", "Map"));
 }

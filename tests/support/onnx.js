@@ -12,7 +12,7 @@ function message(...fields) {
   return writer.finish();
 }
 
-const FLOAT = 1;
+const [FLOAT, INT64] = [1, 7];
 const each = (number, values) => values.map((value) => [number, value]);
 
 export const floatBytes = (values) => Buffer.from(Float32Array.from(values).buffer);
@@ -24,11 +24,17 @@ export function tensor(name, dims, content) {
   return message(...header, [13, message([1, 'location'], [2, content])], [14, 1]);
 }
 
-function port([name, dims]) {
+export const longs = (name, dims, values) => message(...each(1, dims), [2, INT64], [8, name], ...each(7, values));
+
+/** A port is its dims if it is float32, and else `{ type, dims }` with ONNX's number for the type. */
+function port([name, described]) {
+  const { type = FLOAT, dims = described } = described;
   const sizes = dims.map((size) => message([typeof size === 'string' ? 2 : 1, size]));
-  return message([1, name], [2, message([1, message([1, FLOAT], [2, message(...each(1, sizes))])])]);
+  return message([1, name], [2, message([1, message([1, type], [2, message(...each(1, sizes))])])]);
 }
 
+export const intAttribute = (name, value) => message([1, name], [3, value], [20, 2]);
+export const intsAttribute = (name, values) => message([1, name], ...each(8, values), [20, 7]);
 export const tensorAttribute = (name, value) => message([1, name], [5, value], [20, 4]);
 export const graphAttribute = (name, value) => message([1, name], [6, value], [20, 5]);
 

@@ -1,0 +1,3 @@
+import { createShapeProgram } from '../shape-program.ts';
+
+FOLDER.shapeProgram = createShapeProgram;

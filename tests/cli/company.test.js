@@ -1,0 +1,97 @@
+// Conversions that meet others: at the same time, or through what an earlier one has left.
+
+import assert from 'node:assert/strict';
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { copyFileSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { test } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { CONVERT_MODEL, convert, scratchFolder, writeGraph } from '../support/convert.js';
+import { seeded } from '../support/tensors.js';
+import { SCALED, snapshot, summaryOf, withSettings } from './fixtures.js';
+
+const model = writeGraph(SCALED);
+const litterIn = (folder) => readdirSync(folder).filter((name) => name.startsWith('.netkiln-'));
+
+/** Adds constants that are too large to be listed in a JSON graph. */
+function withTensors(seed, count) {
+  const random = seeded(seed);
+  const constants = Array.from({ length: count }, (_, k) => ({ name: `w${k}`, ...random([2000]) }));
+  return writeGraph({
+    inputs: [{ name: 'x', type: 'float32', dims: [2000] }],
+    constants,
+    nodes: [{ op: 'Sum', inputs: ['x', ...constants.map(({ name }) => name)], outputs: ['y'] }],
+    outputs: ['y'],
+  });
+}
+
+/** Starts them all into one folder, again and again. Each time the folder must be what one of them makes alone. */
+async function assertOneWins(commands) {
+  const run = (args, cwd) => summaryOf(args, { cwd }).then(() => cwd);
+  const alone = await Promise.all(commands.map(async (args) => snapshot(await run(args, scratchFolder()))));
+  const cwd = scratchFolder();
+  // The npm package takes longer to start, and so meets its rivals less often whatever is done.
+  for (let round = 0; round < (process.env.NETKILN_CONVERTER ? 3 : 24); round++) {
+    if (round % 2 === 0) rmSync(join(cwd, 'out'), { recursive: true, force: true });
+    await Promise.all(commands.map((args) => run(args, cwd)));
+    const found = snapshot(cwd);
+    const names = (files) => Object.keys(files).sort().join();
+    assert.deepEqual(found, alone.find((files) => names(files) === names(found)));
+  }
+}
+
+test('of simultaneous conversions into one folder, all succeed and one wins whole', () =>
+  assertOneWins(
+    ['webgl', 'webgpu', 'webgl,webgpu'].map((backend) => [model, '-o', 'out/model', '--backend', backend, '--emit-source']),
+  ));
+
+test('the same holds for --to-json', () =>
+  assertOneWins([2, 3, 4].map((count) => [withTensors(count, count), '--to-json', 'out/graph.json'])));
+
+test('what a killed conversion has left goes with the next, and what a running one needs stays', async (t) => {
+  const [root, tmp] = [scratchFolder(), scratchFolder()];
+  const settings = withSettings({ TMPDIR: tmp });
+  const convertAgain = (out) => convert(model, ['--backend', 'webgl'], join(root, out), settings.env);
+  const victim = spawn(CONVERT_MODEL, [model, '-o', join(root, 'other'), '--verify'], { ...settings, stdio: 'ignore' });
+  t.after(() => victim.kill('SIGKILL'));
+  // Once it is stopped, it still runs as far as others can tell.
+  for (;;) {
+    assert.equal(victim.exitCode, null, 'the conversion ended before it was seen to work');
+    victim.kill('SIGSTOP');
+    await sleep(5);
+    if (litterIn(tmp).length > 0) break;
+    victim.kill('SIGCONT');
+    await sleep(10);
+  }
+  const [name] = litterIn(tmp);
+  const places = [tmp, root, join(root, 'out')];
+  for (const folder of places.slice(1)) mkdirSync(join(folder, name, 'new'), { recursive: true });
+  mkdirSync(join(root, 'out/.netkiln-mine'));
+  await convertAgain('out');
+  assert.ok(places.every((folder) => litterIn(folder).includes(name)));
+
+  mkdirSync(join(root, 'out', name.replace('work', 'turn')));
+  victim.kill('SIGKILL');
+  await once(victim, 'exit');
+  // The compilers that it started may write for a little longer.
+  for (let tries = 0; tries === 0 || (tries < 100 && litterIn(tmp).length > 0); tries++) await convertAgain('out');
+  assert.deepEqual(places.map(litterIn), [[], [], ['.netkiln-mine']]);
+});
+
+test("--to-json over an earlier graph replaces that graph's tensors, and no one else's", async () => {
+  const [cwd, fresh] = [scratchFolder(), scratchFolder()];
+  const write = (source, folder = cwd) => summaryOf([source, '--to-json', 'my "graph".json'], { cwd: folder });
+  const [three, two] = [withTensors(1, 3), withTensors(2, 2)];
+  await write(two, fresh);
+  await write(three);
+  writeFileSync(join(cwd, 'my "graph".7.npy'), 'mine');
+  await write(two);
+  assert.deepEqual(snapshot(cwd), { ...snapshot(fresh), 'my "graph".7.npy': 'mine' });
+
+  copyFileSync(join(cwd, 'my "graph".json'), join(cwd, 'copy.json'));
+  await write(three);
+  const { 'my "graph".json': _, ...tensors } = snapshot(fresh);
+  assert.partialDeepStrictEqual(snapshot(cwd), tensors);
+  assert.equal(readdirSync(cwd).length, 2 + 2 + 3 + 1);
+});

@@ -1,0 +1,97 @@
+// What --verify says when results differ.
+
+import assert from 'node:assert/strict';
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { test } from 'node:test';
+import { scratchFolder, writeGraph } from '../support/convert.js';
+import { tensor } from '../support/tensors.js';
+import { encodeTensorProto } from '../support/test-data.js';
+import { assertFails, summaryOf } from './fixtures.js';
+
+const verify = (model, ...flags) => [model, '-o', join(scratchFolder(), 'out'), '--verify', ...flags];
+const node = (op, name, inputs, attributes, outputs = [name]) => ({ op, name, inputs, outputs, attributes });
+const longs = (dims, values) => tensor(dims, values, 'int64');
+
+function testData(inputs, outputs) {
+  const folder = join(scratchFolder(), 'set');
+  mkdirSync(folder);
+  for (const [kind, tensors] of Object.entries({ input: inputs, output: outputs })) {
+    for (const [k, [name, value]] of Object.entries(tensors).entries()) {
+      writeFileSync(join(folder, `${kind}_${k}.pb`), encodeTensorProto(name, value));
+    }
+  }
+  return folder;
+}
+
+/** Each column of the product is the sum of 1, `small` and -1. The evaluator keeps all of `small`, and float32 can't. */
+function withSums(smalls, nodes, outputs) {
+  const rows = [smalls.map(() => 1), smalls, smalls.map(() => -1)];
+  return writeGraph({
+    inputs: [{ name: 'x', type: 'float32', dims: [1, 3] }],
+    constants: [
+      { name: 'w', ...tensor([3, smalls.length], rows.flat()) },
+      { name: 'ones', ...tensor([1, 3], [1, 1, 1]) },
+      { name: 'bias', ...tensor([smalls.length], smalls.map(() => 1 / 64)) },
+    ],
+    nodes: [
+      node('Softmax', 'before', ['x']),
+      node('Max', 'level', ['before', 'ones']),
+      node('MatMul', 'sums', ['level', 'w']),
+      ...nodes,
+    ],
+    outputs,
+  });
+}
+
+test('the first layer at which the results part is named', async () => {
+  const model = withSums(
+    [1e-8, 2e-8, 3e-8, 4e-8],
+    [node('LpNormalization', 'after', ['sums']), node('Softmax', 'last', ['after'])],
+    ['last'],
+  );
+  for (const backend of ['wasm', 'webgl']) {
+    await assertFails(
+      verify(model, '--backend', backend),
+      1,
+      /output 'last' has .*\n.*first layer at which the results part is (MatMul 'sums'|LpNormalization 'after'), /,
+    );
+  }
+});
+
+test('a tie that rounding sorts the other way is no error, and is named', async () => {
+  const scores = node('Add', 'scores', ['sums', 'bias']);
+  const model = withSums([1e-8, 2e-8, 4e-8, -0.5], [scores, node('ArgMax', 'best', ['scores'], { axis: 1 })], ['best']);
+  const { verified } = await summaryOf(verify(model));
+  assert.equal(verified.runs.length, 2);
+  for (const { notes, milliseconds } of verified.runs) {
+    assert.match(notes[0].message, /^With seeded inputs, a tie in ArgMax 'best' sorts the other way/);
+    assert.ok(milliseconds > 0);
+  }
+});
+
+const SCORES = tensor([1, 1, 4], [0.25, 0.75, 0.75, 0.5]);
+const CHOICES = {
+  ArgMax: [[], { axis: 2, keepdims: 0 }, ['y'], (first) => longs([1, 1], [first])],
+  TopK: [['two'], {}, ['values', 'y'], (first) => longs([1, 1, 2], [first, 1])],
+  NonMaxSuppression: [['two', 'half'], {}, ['y'], (first) => longs([2, 3], [0, 0, first, 0, 0, 3])],
+};
+
+for (const [op, [more, attributes, results, expected]] of Object.entries(CHOICES)) {
+  test(`test data may settle a tie of ${op} the other way, but not hold another number there`, async () => {
+    const model = writeGraph({
+      inputs: [{ name: 'x', type: 'float32', dims: SCORES.dims }],
+      constants: [
+        { name: 'two', ...longs([1], [2]) },
+        { name: 'half', ...tensor([1], [0.5]) },
+        { name: 'boxes', ...tensor([1, 4, 4], [5, 5, 6, 6, 0, 0, 1, 1, 0, 0, 1, 1.1, 8, 8, 9, 9]) },
+      ],
+      nodes: [node(op, 'choose', [...(op.startsWith('Non') ? ['boxes'] : []), 'x', ...more], attributes, results)],
+      outputs: ['y'],
+    });
+    const against = (first) => verify(model, testData({ x: SCORES }, { y: expected(first) }), '--backend', 'webgpu');
+    const { verified } = await summaryOf(against(2));
+    assert.match(verified.runs[0].notes[0].message, new RegExp(`a tie in ${op} 'choose' sorts the other way`));
+    await assertFails(against(0), 1, /output 'y' has 1 at position \d, expected 0\n.*agrees with the reference evaluator/);
+  });
+}
