@@ -22,7 +22,9 @@ export function typicalRun(suite: string, runs: readonly Row[][]): Row[] {
 /** What a table's caption says of its runs, if there were several. */
 export function runsText(suite: string, { runs = [] }: SuiteResult): string[] {
   const means = runs.map((rows) => `${over(peerOf(suite))(rows).toFixed(2)}×`);
-  return runs.length > 1 ? [`This is the middle one of ${runs.length} runs, whose means against ${peerOf(suite)} were ${means.join(', ')}.`] : [];
+  return runs.length > 1
+    ? [`This is the middle one of ${runs.length} runs, whose means against ${peerOf(suite)} were ${means.join(', ')}.`]
+    : [];
 }
 
 const rounded = (value: number): string => value.toFixed(value < 10 ? 1 : 0);
@@ -41,7 +43,8 @@ const forNextToken =
     over(peer)(rows.filter(({ network }) => network === 'smollm2_int4/next'));
 
 function codeText({ rows }: SuiteResult): string {
-  const sizes = (label: string) => rows.flatMap((row) => row.measurements[label]?.codeGzipBytes ?? []).map((bytes) => bytes / 1e3);
+  const sizes = (label: string) =>
+    rows.flatMap((row) => row.measurements[label]?.codeGzipBytes ?? []).map((bytes) => bytes / 1e3);
   const [least, most] = [Math.min, Math.max].map((bound) => Math.round(bound(...sizes(NETKILN))));
   const theirs = Math.min(...sizes(ORT)).toLocaleString('en', { maximumSignificantDigits: 3 });
   return `**${least} to ${most} KB** of gzipped code for each of those, where ${ORT} has ${theirs} KB.`;
@@ -64,7 +67,8 @@ const HEADLINES: Record<string, [string, (result: SuiteResult) => string]> = {
   code: ['cases', codeText],
   mediapipe: [
     'mediapipe',
-    (result) => `${times(result, over(LITERT))} ${LITERT}'s speed on ${countWith(result, LITERT)} of MediaPipe's TFLite models.`,
+    (result) =>
+      `${times(result, over(LITERT))} ${LITERT}'s speed on ${countWith(result, LITERT)} of MediaPipe's TFLite models.`,
   ],
   language: [
     'language',

@@ -31,8 +31,9 @@ if (results['one-thread']) writeFileSync(join(docs, 'images/speed.svg'), chart(r
 
 if (readme) {
   const headlines = headlinesOf(results);
-  const withFigures = readFileSync(readme, 'utf8').replaceAll(/^- .* (<!-- headline: (\S+) -->)$/gm, (line, mark, name) =>
-    headlines.has(name) ? `- ${headlines.get(name)} ${mark}` : line,
+  const withFigures = readFileSync(readme, 'utf8').replaceAll(
+    /^- .* (<!-- headline: (\S+) -->)$/gm,
+    (line, mark, name) => (headlines.has(name) ? `- ${headlines.get(name)} ${mark}` : line),
   );
   writeFileSync(readme, withFigures);
 }

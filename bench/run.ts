@@ -108,14 +108,16 @@ try {
         console.error(`${name}: ${entry.name}`);
         rows.push(await measure(suite, entry));
         // A long suite that is interrupted keeps what it has.
-        if (runs.length === 0) writeResults(options.results, { ...results, [name]: { machine, rows: withEarlier(rows) } });
+        if (runs.length === 0)
+          writeResults(options.results, { ...results, [name]: { machine, rows: withEarlier(rows) } });
       }
       runs.push(rows);
       const whole = runs.map(withEarlier);
       results[name] = { machine, rows: typicalRun(name, whole), runs: whole };
       writeResults(options.results, results);
     }
-    if (runs.length > 0) console.log(`\n${Object.values(tablesOf(name, { machine, rows: typicalRun(name, runs), runs })).join('\n\n')}\n`);
+    if (runs.length > 0)
+      console.log(`\n${Object.values(tablesOf(name, { machine, rows: typicalRun(name, runs), runs })).join('\n\n')}\n`);
     measured.push(...runs.flat());
   }
 } finally {

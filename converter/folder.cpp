@@ -56,7 +56,8 @@ bool has_half_ports(const FolderContent& content) {
 }
 
 bool has_open_sizes(const FolderContent& content) {
-  return std::ranges::any_of(content.artifacts, [](const auto& each) { return each.artifact.plan.at("registers") != 0; });
+  return std::ranges::any_of(content.artifacts,
+                             [](const auto& each) { return each.artifact.plan.at("registers") != 0; });
 }
 
 /// The names of the shards of each file that was cut.
@@ -108,8 +109,7 @@ Json manifest(const FolderContent& content, const Assets& assets) {
 }
 
 std::string index_script(const FolderContent& content, const Assets& assets, const FolderOptions& options) {
-  std::string text =
-      "const FOLDER = {\nmanifest: " + json_expression(manifest(content, assets)) + ",\nassets: {\n";
+  std::string text = "const FOLDER = {\nmanifest: " + json_expression(manifest(content, assets)) + ",\nassets: {\n";
   uint64_t inlined = 0;
   for (const auto& [name, bytes] : assets.files) {
     text += fmt::format("'{}': () => ", name);

@@ -150,10 +150,12 @@ std::vector<const Node*> LayerComparison::ties_to_expected() const {
   std::vector<std::optional<Ints>> unmet(outputs_.size());
   const auto all_are_met_with = [&](const Tensors& outputs) {
     for (size_t k = 0; k < outputs.size(); ++k) {
-      const Comparison found = sample_.unknown.contains(k) ? Comparison{} : compare_leniently(outputs[k], sample_.expected[k], tolerance_);
+      const Comparison found =
+          sample_.unknown.contains(k) ? Comparison{} : compare_leniently(outputs[k], sample_.expected[k], tolerance_);
       if (found.mismatch && found.wrong_positions.empty()) continue;
       Ints still;
-      std::ranges::set_intersection(unmet[k].value_or(found.wrong_positions), found.wrong_positions, std::back_inserter(still));
+      std::ranges::set_intersection(unmet[k].value_or(found.wrong_positions), found.wrong_positions,
+                                    std::back_inserter(still));
       unmet[k] = std::move(still);
     }
     return std::ranges::all_of(unmet, [](const auto& positions) { return positions && positions->empty(); });
@@ -195,17 +197,21 @@ Finding LayerComparison::judge(const Tensors& probed, const Tensors& actual) con
     next += node->outputs.size();
   }
   if (const auto wrong = first_wrong_layer(layers)) {
-    return {.explanation = fmt::format("The first layer at which the results part is {}, which {}.", layer_name(*wrong->node), wrong->how)};
+    return {.explanation = fmt::format("The first layer at which the results part is {}, which {}.",
+                                       layer_name(*wrong->node), wrong->how)};
   }
   if (!agree(probed, actual)) {
-    return {.explanation = "No layer is wrong when each keeps its result, so the results part where a kernel joins layers."};
+    return {.explanation =
+                "No layer is wrong when each keeps its result, so the results part where a kernel joins layers."};
   }
   std::vector<const Node*> ties;
   if (!agree(actual, outputs_)) {
     const auto first = first_parting(layers);
     if (!first) return {};
     if (keys_of(*first->node).empty()) {
-      return {.explanation = fmt::format("The first layer at which the results part is {}, which {}. It is right for the inputs that it got, and magnifies their rounding errors.", layer_name(*first->node), first->how)};
+      return {.explanation = fmt::format("The first layer at which the results part is {}, which {}. It is right for "
+                                         "the inputs that it got, and magnifies their rounding errors.",
+                                         layer_name(*first->node), first->how)};
     }
     ties = {first->node};
   }

@@ -8,7 +8,8 @@
 
 namespace netkiln {
 
-/// compare() as --verify does it: a float passes within `tolerance` of the largest magnitude, or within its usual bound.
+/// compare() as --verify does it: a float passes within `tolerance` of the largest magnitude, or within its usual
+/// bound.
 Comparison compare_leniently(const Tensor& actual, const Tensor& expected, double tolerance);
 
 struct Finding {

@@ -158,7 +158,8 @@ std::string text_of_graph(const Disk& disk, const Path& file) {
   return found.kind == FileStatus::Kind::File && found.size <= limits::kJsonBytes ? disk.read_all(file) : "";
 }
 
-/// The files that --to-json wrote for the graph that `file` holds, but for those that `model` or a graph beside it reads.
+/// The files that --to-json wrote for the graph that `file` holds, but for those that `model` or a graph beside it
+/// reads.
 std::set<std::string> earlier_tensors(const Disk& disk, const Path& file, const Path& model) {
   const Path folder = folder_of(file);
   const Names names = disk.list(folder);

@@ -9,7 +9,8 @@ namespace netkiln {
 
 using Tensors = std::vector<Tensor>;
 
-/// `load` has the options of load(), and whether it needs a browser. Of each run's feeds, those that have a name are fed.
+/// `load` has the options of load(), and whether it needs a browser. Of each run's feeds, those that have a name are
+/// fed.
 RunJob make_run_job(const Files& folder, Json load, const std::vector<std::string>& input_names,
                     const std::vector<Tensors>& runs);
 

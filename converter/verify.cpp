@@ -152,7 +152,8 @@ void Verifier::check_results() {
       if (comparison.mismatch) {
         run_.mismatch = fmt::format("with {}: output '{}' {}", sample.name, output_names_[k], *comparison.mismatch);
         return diagnosing([&] {
-          diagnosis_.emplace(LayerComparison(optimised_, sample, tolerance_), results[run_.checked], current_load(), options_);
+          diagnosis_.emplace(LayerComparison(optimised_, sample, tolerance_), results[run_.checked], current_load(),
+                             options_);
         });
       }
       run_.largest_error = std::max(run_.largest_error, relative_error(comparison));

@@ -27,7 +27,8 @@ bool is_ordinary_number(const Expr& x) {
 
 void enrol(const Node& node, bool shapes_matter, Families& families) {
   const auto* call = node.as<Call>();
-  std::string outline = fmt::format("{} {}", call != nullptr ? call->kernel : "", shapes_matter ? to_string(node.output()->shape) : "");
+  std::string outline =
+      fmt::format("{} {}", call != nullptr ? call->kernel : "", shapes_matter ? to_string(node.output()->shape) : "");
   Member member{&node};
   std::unordered_map<Expr, size_t> positions;
   for (const Expr& part : nodes_of(node.formula)) {

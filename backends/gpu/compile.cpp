@@ -33,7 +33,12 @@ std::string stripped(std::string_view source) {
 class PlanWriter : StagePlanner {
  public:
   PlanWriter(const Graph& graph, const BackendOptions& options, const Target& target)
-      : graph_(graph), options_(options), target_(target), infinities_(graph), numbers_(graph, /*shapes_matter=*/false), tensors_(graph, target, shapes()) {}
+      : graph_(graph),
+        options_(options),
+        target_(target),
+        infinities_(graph),
+        numbers_(graph, /*shapes_matter=*/false),
+        tensors_(graph, target, shapes()) {}
 
   Artifact write() && {
     Json plan;
@@ -100,7 +105,7 @@ class PlanWriter : StagePlanner {
                         .origins = node.origins,
                         .operations = operations,
                         .at_load = runs_at_load(node),
- .scope = scope()};
+                        .scope = scope()};
     for (const Value value : uniforms.reads()) planned.inputs.push_back(tensors_.position_of(value, use_by(node)));
     for (const Value value : uniforms.writes()) planned.outputs.push_back(tensors_.position_of(value, use_by(node)));
 

@@ -107,7 +107,8 @@ class FunctionWriter {
   Operand number(const Expr& x) {
     // Most int32 constants are sizes or offsets.
     if (x->type == DType::Int32) {
-      return std::abs(x->constant.integer) > 4 ? size(x->constant.integer, x->type) : code_.literal(x->type, x->constant);
+      return std::abs(x->constant.integer) > 4 ? size(x->constant.integer, x->type)
+                                               : code_.literal(x->type, x->constant);
     }
     const auto bits = uniforms_.argument(x);
     if (!bits) return code_.literal(x->type, x->constant);

@@ -4,6 +4,7 @@
 
 #include "backends/common/stage_planner.hpp"
 #include "backends/gpu/layout.hpp"
+#include "backends/gpu/uniform_injector.hpp"
 #include "backends/gpu/wide_integers.hpp"
 #include "graph/ir/error.hpp"
 

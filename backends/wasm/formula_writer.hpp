@@ -16,7 +16,8 @@ namespace netkiln::wasm {
 class FormulaWriter {
  public:
   /// `arguments` come from the step's table.
-  FormulaWriter(BufferInjector& buffers, const Numbers& arguments) : buffers_(buffers), arguments_(arguments), scopes_(1) {}
+  FormulaWriter(BufferInjector& buffers, const Numbers& arguments)
+      : buffers_(buffers), arguments_(arguments), scopes_(1) {}
 
   /// From now on, so do all 32-bit numbers. V8 then keeps them in registers, and quantised layers that
   /// differ only in their scales and zero points share a kernel.

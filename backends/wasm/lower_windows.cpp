@@ -132,8 +132,8 @@ Values fuse_expansion(Rewriter& b, const Node& node, const WeightUses& uses) {
 
   const int64_t band = std::clamp<int64_t>((kBandBytes / (line * 4) - g.y.kernel) / g.y.stride + 1, 1, 8);
   const int64_t band_rows = (band - 1) * g.y.stride + g.y.kernel;
-  const TileShape tile =
-      choose_tile(DType::Float32, g.x.in.is_constant() ? width * band * g.y.stride : width, wide->shape.back().value(), 1, uses.is_shared(weights));
+  const TileShape tile = choose_tile(DType::Float32, g.x.in.is_constant() ? width * band * g.y.stride : width,
+                                     wide->shape.back().value(), 1, uses.is_shared(weights));
   b.absorb(*product);
   const Sizes sizes{{"tile_pixels", tile_pixels(g)},
                     {"channels", weights->shape[0]},

@@ -183,7 +183,7 @@ class Planner : StagePlanner {
         .kernel = launches.empty() ? std::string(name_of(node.primitive)) : kernels_.kernels()[launches[0].kernel].name,
         .origins = node.origins,
         .at_load = runs_at_load(node),
- .scope = scope()};
+        .scope = scope()};
     for (const Launch& launch : launches) step.operations += launch.operations;
     const size_t time = artifact_.steps.size();
     const auto describe_tensor = [&](Value value) {

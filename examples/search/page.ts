@@ -51,7 +51,9 @@ async function rank(model: Model): Promise<void> {
   }
   const wanted = await timed(() => embed(model, question));
   const texts = [...index.keys()];
-  const similarities = [...index.values()].map((vector) => vector.reduce((sum, value, k) => sum + value * wanted[k], 0));
+  const similarities = [...index.values()].map((vector) =>
+    vector.reduce((sum, value, k) => sum + value * wanted[k], 0),
+  );
   const best = topK(similarities, 5).map(({ index, value }) => ({ label: texts[index], value }));
   showScores(best, (value) => value.toFixed(2));
 }

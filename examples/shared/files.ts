@@ -10,7 +10,10 @@ export function showProblem(text: string): void {
 }
 
 /** Resolves to what `read` makes of a file in assets/. */
-export async function download<Content>(name: string, read: (response: Response) => Promise<Content>): Promise<Content> {
+export async function download<Content>(
+  name: string,
+  read: (response: Response) => Promise<Content>,
+): Promise<Content> {
   try {
     const response = await fetch(`assets/${name}`);
     if (!response.ok) throw new Error(`HTTP status ${response.status}`);

@@ -199,8 +199,7 @@ std::vector<Dim> Builder::sizes(Value x) {
   require(count <= kSymbolicElements, "{} sizes would have to be read from data at run time", count);
   const bool flag = x->type == DType::Bool;
   dims.clear();
-  for (int64_t k = 0; k < count; ++k)
-    dims.push_back(flag ? unknown_size(0, 1) : unknown_size(-limits::kSize));
+  for (int64_t k = 0; k < count; ++k) dims.push_back(flag ? unknown_size(0, 1) : unknown_size(-limits::kSize));
   const bool readable = x->type == DType::Int32 || x->type == DType::Int64;
   const Value integers = readable ? x : map(x->shape, cast(load(x, coordinates(x->shape)), DType::Int64));
   add(ReadSizes{dims}, {integers}, {}, {});

@@ -9,7 +9,7 @@ namespace netkiln {
 
 struct Comparison {
   std::optional<std::string> mismatch;  ///< The first difference that is too large, in words.
-  Ints wrong_positions;  ///< Of all such differences, in order, where the types and dims are equal.
+  Ints wrong_positions;                 ///< Of all such differences, in order, where the types and dims are equal.
   double largest_error = 0;
   double largest_magnitude = 0;  ///< Among the finite expected values.
 };

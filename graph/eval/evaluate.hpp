@@ -10,7 +10,8 @@
 
 namespace netkiln {
 
-/// Stands between the evaluator and each node of the outermost graph. It returns the node's results, which `run` computes.
+/// Stands between the evaluator and each node of the outermost graph. It returns the node's results, which `run`
+/// computes.
 using Interceptor = std::function<std::vector<Tensor>(const Node&, const std::function<std::vector<Tensor>()>& run)>;
 
 /// Runs a graph. Feeds and results have the ports' declared types. Throws Error for a feed that doesn't fit, a guard

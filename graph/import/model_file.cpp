@@ -70,7 +70,9 @@ std::vector<ModelFile::OperatorUse> ModelFile::operators() const {
   return uses;
 }
 
-Files ModelFile::as_json(const Path& path, const std::set<std::string>& replaced) const { return json_files(content_->model, *content_->files, path, replaced); }
+Files ModelFile::as_json(const Path& path, const std::set<std::string>& replaced) const {
+  return json_files(content_->model, *content_->files, path, replaced);
+}
 
 ImportedModel import_model(ModelFile file, const Bindings& bindings) {
   // Taken out, so that the file's weights are freed here and not when the caller's expression ends.

@@ -71,7 +71,7 @@ struct Atom {
   Kind kind = Kind::Symbol;
   /// Operands. Scale: b holds the bits of a float. A symbol: a holds an unknown's serial number, and b the instance.
   Dim a, b;
-  std::string name;  ///< Of a named symbol.
+  std::string name;    ///< Of a named symbol.
   std::string origin;  ///< Of an unknown.
   int64_t lowest = 0, highest = 0;
   uint64_t order = 0;  ///< Age. It sorts factors and terms, and is no part of the identity.

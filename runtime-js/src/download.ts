@@ -141,7 +141,8 @@ export class Download {
       bytes.set(part, length);
       const summed = length - (length % 8);
       length += value.length;
-      if (part.length) sum = checksum(sum, bytes.subarray(summed, length < bytes.length ? length - (length % 8) : length));
+      if (part.length)
+        sum = checksum(sum, bytes.subarray(summed, length < bytes.length ? length - (length % 8) : length));
       this.#loaded += part.length;
       try {
         this.#options.onProgress?.({ loaded: this.#loaded, total: this.#total });
@@ -151,7 +152,8 @@ export class Download {
     }
     const problem = diagnose(bytes, length, mark);
     if (problem) fail(problem[0], `${label} ${problem[1]}`);
-    if (sum !== this.#folder.manifest.files[name][1]) fail('FILE_MISMATCH', `${label} is damaged, or ${OTHER_CONVERSION}`);
+    if (sum !== this.#folder.manifest.files[name][1])
+      fail('FILE_MISMATCH', `${label} is damaged, or ${OTHER_CONVERSION}`);
   }
 }
 

@@ -37,13 +37,23 @@ async function assertOneWins(commands) {
     await Promise.all(commands.map((args) => run(args, cwd)));
     const found = snapshot(cwd);
     const names = (files) => Object.keys(files).sort().join();
-    assert.deepEqual(found, alone.find((files) => names(files) === names(found)));
+    assert.deepEqual(
+      found,
+      alone.find((files) => names(files) === names(found)),
+    );
   }
 }
 
 test('of simultaneous conversions into one folder, all succeed and one wins whole', () =>
   assertOneWins(
-    ['webgl', 'webgpu', 'webgl,webgpu'].map((backend) => [model, '-o', 'out/model', '--backend', backend, '--emit-source']),
+    ['webgl', 'webgpu', 'webgl,webgpu'].map((backend) => [
+      model,
+      '-o',
+      'out/model',
+      '--backend',
+      backend,
+      '--emit-source',
+    ]),
   ));
 
 test('the same holds for --to-json', () =>

@@ -32,7 +32,13 @@ function withSums(smalls, nodes, outputs) {
     constants: [
       { name: 'w', ...tensor([3, smalls.length], rows.flat()) },
       { name: 'ones', ...tensor([1, 3], [1, 1, 1]) },
-      { name: 'bias', ...tensor([smalls.length], smalls.map(() => 1 / 64)) },
+      {
+        name: 'bias',
+        ...tensor(
+          [smalls.length],
+          smalls.map(() => 1 / 64),
+        ),
+      },
     ],
     nodes: [
       node('Softmax', 'before', ['x']),
@@ -92,6 +98,10 @@ for (const [op, [more, attributes, results, expected]] of Object.entries(CHOICES
     const against = (first) => verify(model, testData({ x: SCORES }, { y: expected(first) }), '--backend', 'webgpu');
     const { verified } = await summaryOf(against(2));
     assert.match(verified.runs[0].notes[0].message, new RegExp(`a tie in ${op} 'choose' sorts the other way`));
-    await assertFails(against(0), 1, /output 'y' has 1 at position \d, expected 0\n.*agrees with the reference evaluator/);
+    await assertFails(
+      against(0),
+      1,
+      /output 'y' has 1 at position \d, expected 0\n.*agrees with the reference evaluator/,
+    );
   });
 }

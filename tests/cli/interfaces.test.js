@@ -5,9 +5,9 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { nodesOf } from '../operators/single.js';
-import * as onnx from '../support/onnx.js';
 import { loadGraph } from '../runtime/folders.js';
 import { convertModel, scratchFolder, writeGraph } from '../support/convert.js';
+import * as onnx from '../support/onnx.js';
 import { assertOutputs, tensor } from '../support/tensors.js';
 import { assertFails, SCALED, summaryOf } from './fixtures.js';
 

@@ -74,7 +74,8 @@ test('the sorting, the filter and the chosen step outlast a switch of back end',
 
 test('a step can be chosen by keyboard', async () => {
   await page.getByRole('button', { name: 'webgl' }).focus();
-  while (!(await page.evaluate(() => document.activeElement.closest('#graph [data-step]')))) await page.keyboard.press('Tab');
+  while (!(await page.evaluate(() => document.activeElement.closest('#graph [data-step]'))))
+    await page.keyboard.press('Tab');
   await page.keyboard.press('Home');
   await page.keyboard.press('ArrowDown');
   assert.match(await page.textContent('#detail'), /widen/);
@@ -105,7 +106,10 @@ test('an If counts as its dearer branch and a Loop as its trips, and their tenso
       { name: 'flag', type: 'bool', dims: [] },
     ],
     constants: [
-      ...Object.entries({ square: [10, 10], out: [10, 1000], back: [1000, 10] }).map(([name, dims]) => ({ name, ...random(dims) })),
+      ...Object.entries({ square: [10, 10], out: [10, 1000], back: [1000, 10] }).map(([name, dims]) => ({
+        name,
+        ...random(dims),
+      })),
       { name: 'trips', ...tensor([], [300], 'int64') },
     ],
     nodes: [
@@ -123,14 +127,24 @@ test('an If counts as its dearer branch and a Loop as its trips, and their tenso
     assert.match(await report.textContent('#figures'), /Operations100 k/);
     const rows = await report.locator('#graph text').allTextContents();
     assert.equal(rows.filter((row) => row.startsWith('input')).length, 2, rows.join('\n'));
-    for (const mark of ["then of If 'choice'", "else of If 'choice'", "body of Loop 'repeat', up to 300 times", 'carried by the loop']) {
-      assert.ok(rows.some((row) => row.includes(mark)), mark);
+    for (const mark of [
+      "then of If 'choice'",
+      "else of If 'choice'",
+      "body of Loop 'repeat', up to 300 times",
+      'carried by the loop',
+    ]) {
+      assert.ok(
+        rows.some((row) => row.includes(mark)),
+        mark,
+      );
     }
     const shares = await report.locator('#totals td:nth-child(5)').allTextContents();
     assert.ok(Math.abs(shares.reduce((sum, share) => sum + Number.parseFloat(share), 0) - 100) < 0.3, shares.join());
 
     const tensors = plan.tensors.filter(({ weight }) => !weight);
-    const span = Math.max(...tensors.map(({ offset, bytes }) => offset + bytes)) - Math.min(...tensors.map(({ offset }) => offset));
+    const span =
+      Math.max(...tensors.map(({ offset, bytes }) => offset + bytes)) -
+      Math.min(...tensors.map(({ offset }) => offset));
     assert.ok(span > 4000 && plan.workingBytes >= span, `${plan.workingBytes} bytes for a span of ${span}`);
   }
 });

@@ -11,7 +11,10 @@ import { CONVERT_MODEL, convert, ROOT, runProgram, scratchFolder } from '../supp
 import { FILES } from './models.js';
 
 const BLOCK = /^```(\w+)\n(.*?)^```/gms;
-const PAGES = [...readdirSync(join(ROOT, 'docs/guides')).map((name) => `guides/${name}`), 'contributing/worked-example.md'];
+const PAGES = [
+  ...readdirSync(join(ROOT, 'docs/guides')).map((name) => `guides/${name}`),
+  'contributing/worked-example.md',
+];
 
 /** Times, rounding errors, sizes and hashes differ between machines and versions, and columns move with them. */
 const steady = (text) =>

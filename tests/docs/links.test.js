@@ -9,11 +9,16 @@ const proseOf = (path) => readFileSync(path, 'utf8').replaceAll(/^```.*?^```/gms
 /** As GitHub makes them from headings. */
 const anchorsOf = (path) =>
   Array.from(proseOf(path).matchAll(/^#+ (.*)/gm), ([, heading]) =>
-    heading.toLowerCase().replaceAll(/[^\w -]/g, '').replaceAll(' ', '-'),
+    heading
+      .toLowerCase()
+      .replaceAll(/[^\w -]/g, '')
+      .replaceAll(' ', '-'),
   );
 
 test('every link of the manual leads to a file, and to a heading in it', () => {
-  const pages = globSync(['*.md', 'docs/**/*.md', '{examples,tests/*}/README.md'], { cwd: ROOT }).map((page) => join(ROOT, page));
+  const pages = globSync(['*.md', 'docs/**/*.md', '{examples,tests/*}/README.md'], { cwd: ROOT }).map((page) =>
+    join(ROOT, page),
+  );
   assert.ok(pages.length > 30);
   const broken = pages.flatMap((page) =>
     [...proseOf(page).matchAll(/\]\((?!https?:)([^)#]*)#?([^)]*)\)/g)].flatMap(([link, file, anchor]) => {

@@ -19,7 +19,13 @@ const decoder = model({
     position_ids: integers(1, 'fresh'),
     'past_key_values.0.key': [1, 'past', 8],
   },
-  constants: [tensor('table', [8, 8], Array.from({ length: 64 }, (_, k) => (k % 9 === 1 ? 1 : 0)))],
+  constants: [
+    tensor(
+      'table',
+      [8, 8],
+      Array.from({ length: 64 }, (_, k) => (k % 9 === 1 ? 1 : 0)),
+    ),
+  ],
   nodes: [
     node('Gather', ['table', 'input_ids'], 'logits'),
     node('Concat', ['past_key_values.0.key', 'logits'], 'present.0.key', intAttribute('axis', 1)),
@@ -60,8 +66,15 @@ export const FILES = {
   }),
   'cancelling.onnx': model({
     inputs: { x: [1, 3] },
-    constants: [tensor('one', [], [1]), tensor('weights', [3, 4], [1e8, 1e8, 1e8, 1e8, 0, 1, 2, 3, -1e8, -1e8, -1e8, -1e8])],
-    nodes: [node('Max', ['x', 'one'], 'level'), node('MatMul', ['level', 'weights'], 'sums'), node('Softmax', ['sums'], 'y')],
+    constants: [
+      tensor('one', [], [1]),
+      tensor('weights', [3, 4], [1e8, 1e8, 1e8, 1e8, 0, 1, 2, 3, -1e8, -1e8, -1e8, -1e8]),
+    ],
+    nodes: [
+      node('Max', ['x', 'one'], 'level'),
+      node('MatMul', ['level', 'weights'], 'sums'),
+      node('Softmax', ['sums'], 'y'),
+    ],
     outputs: { y: [1, 4] },
   }),
   'ranker.onnx': model({

@@ -2,7 +2,16 @@ import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { ROOT, runProgram } from '../support/convert.js';
-import { assertErrorInView, assertTimeShown, BACKENDS, chooseBackend, openExample, openOnPhone, settled, withoutWebGpu } from './page.js';
+import {
+  assertErrorInView,
+  assertTimeShown,
+  BACKENDS,
+  chooseBackend,
+  openExample,
+  openOnPhone,
+  settled,
+  withoutWebGpu,
+} from './page.js';
 
 /** Each digit's strokes, as points on a grid of 10 by 10. */
 const STROKES = [

@@ -2,7 +2,17 @@ import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { ROOT } from '../support/convert.js';
-import { assertErrorInView, assertTimeShown, BACKENDS, chooseBackend, failing, openExample, openOnPhone, settled, withoutWebGpu } from './page.js';
+import {
+  assertErrorInView,
+  assertTimeShown,
+  BACKENDS,
+  chooseBackend,
+  failing,
+  openExample,
+  openOnPhone,
+  settled,
+  withoutWebGpu,
+} from './page.js';
 
 const page = await openExample('photos');
 const bestBecomes = (label) => page.locator('.best .label', { hasText: label }).waitFor();

@@ -1,6 +1,15 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { assertErrorInView, assertTimeShown, BACKENDS, chooseBackend, failing, openExample, openOnPhone, settled } from './page.js';
+import {
+  assertErrorInView,
+  assertTimeShown,
+  BACKENDS,
+  chooseBackend,
+  failing,
+  openExample,
+  openOnPhone,
+  settled,
+} from './page.js';
 
 const page = await openExample('search');
 

@@ -97,7 +97,12 @@ test('with open sizes, it takes at most a tenth more', async () => {
 });
 
 test('200 products by different numbers share one kernel', async () => {
-  const kinds = [['float32', 0.37], ['int32', 7], ['int64', 11], ['uint8', 1]];
+  const kinds = [
+    ['float32', 0.37],
+    ['int32', 7],
+    ['int64', 11],
+    ['uint8', 1],
+  ];
   for (const [type, factor] of kinds) {
     const names = Array.from({ length: 200 }, (_, k) => k);
     const graph = {

@@ -12,9 +12,9 @@ import forVite from 'netkiln/vite';
 import forWebpack from 'netkiln/webpack';
 import { closeBrowser } from '../support/browser.js';
 import { runProgram, scratchFolder } from '../support/convert.js';
+import { scaling } from '../support/onnx.js';
 import { ISOLATION } from '../support/server.js';
 import { writeTflite } from '../support/tflite.js';
-import { scaling } from '../support/onnx.js';
 import * as project from './project.js';
 
 const { createProject, importTool, mainScript, pageFor, ran, resultAt, resultInNode, resultOf, write } = project;

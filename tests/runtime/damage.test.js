@@ -15,7 +15,9 @@ after(closeBrowser);
 const fetchInPieces = (length, name, change) => async (url) => {
   const bytes = readFileSync(new URL(url));
   if (name?.test(url)) change(bytes);
-  const pieces = Array.from({ length: Math.ceil(bytes.length / length) }, (_, k) => bytes.subarray(k * length).subarray(0, length));
+  const pieces = Array.from({ length: Math.ceil(bytes.length / length) }, (_, k) =>
+    bytes.subarray(k * length).subarray(0, length),
+  );
   return new Response(ReadableStream.from(pieces));
 };
 

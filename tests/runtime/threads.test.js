@@ -53,7 +53,9 @@ for (const name of ['node', 'chromium']) {
       const { Memory } = WebAssembly;
       // Holding them all stands for a collector that never comes.
       const memories = [];
-      WebAssembly.Memory = new Proxy(Memory, { construct: (_, args) => memories[memories.push(new Memory(...args)) - 1] });
+      WebAssembly.Memory = new Proxy(Memory, {
+        construct: (_, args) => memories[memories.push(new Memory(...args)) - 1],
+      });
       const counts = [];
       for (const threads of [3, 2, 3, 2, 3]) {
         const model = await load({ threads });

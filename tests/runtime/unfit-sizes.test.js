@@ -25,7 +25,12 @@ test('the input, its axis and its size are named, with the nearest sizes that fi
     inputs: [input('image', ['batch', 1, 'height', 'width'])],
     constants: [{ name: 'scales', ...tensor([4], [1, 1, 32, 32]) }],
     nodes: [
-      { op: 'MaxPool', inputs: ['image'], outputs: ['small'], attributes: { kernel_shape: [32, 32], strides: [32, 32] } },
+      {
+        op: 'MaxPool',
+        inputs: ['image'],
+        outputs: ['small'],
+        attributes: { kernel_shape: [32, 32], strides: [32, 32] },
+      },
       { op: 'Resize', inputs: ['small', '', 'scales'], outputs: ['large'] },
       { op: 'Add', name: 'skip', inputs: ['large', 'image'], outputs: ['y'] },
     ],

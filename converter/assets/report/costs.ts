@@ -29,7 +29,8 @@ export function costsOf({ steps, scopes }: Plan): Costs {
     const { kind, parent } = scopes[id];
     if (kind === 'else') continue;
     if (kind === 'then') times[costs[id] < costs[id + 1] ? id : id + 1] = 0;
-    if (parent !== undefined) costs[parent] += kind === 'then' ? Math.max(costs[id], costs[id + 1]) : costs[id] * times[id];
+    if (parent !== undefined)
+      costs[parent] += kind === 'then' ? Math.max(costs[id], costs[id + 1]) : costs[id] * times[id];
   }
   scopes.forEach(({ parent }, id) => {
     if (parent !== undefined) times[id] *= times[parent];

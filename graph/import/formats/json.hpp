@@ -15,6 +15,7 @@ SourceModel read_json(std::istream& stream, const ModelFolder& folder);
 /// A JSON number, or arrays of numbers inside each other, which give the dims.
 Tensor read_json_tensor(const std::string& text, DType type);
 /// See ModelFile::as_json.
-Files json_files(const SourceModel& model, const FileReader& disk, const Path& path, const std::set<std::string>& replaced);
+Files json_files(const SourceModel& model, const FileReader& disk, const Path& path,
+                 const std::set<std::string>& replaced);
 
 }  // namespace netkiln::importer

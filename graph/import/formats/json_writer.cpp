@@ -188,7 +188,8 @@ struct Writer {
 
 }  // namespace
 
-Files json_files(const SourceModel& model, const FileReader& disk, const Path& path, const std::set<std::string>& replaced) {
+Files json_files(const SourceModel& model, const FileReader& disk, const Path& path,
+                 const std::set<std::string>& replaced) {
   // A subgraph's input needs no type, so it may be a sequence.
   for (const SourcePort& input : model.graph.inputs) {
     if (input.unsupported) refuse("input '{}': {} is not supported", input.name, input.unsupported->what);

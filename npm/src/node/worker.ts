@@ -58,7 +58,9 @@ const [outcome, buffers] = await runCommand(request, {
   },
   run({ scratchPrefix, folder, inputs }) {
     const model = Array.from(folder, ([name, bytes]): [string, Uint8Array] => [`model/${name}`, bytes]);
-    return inScratch(scratchPrefix, [...model, ...inputs], { lists: [['verify-driver.mjs']] }, (name) => name.startsWith('result'));
+    return inScratch(scratchPrefix, [...model, ...inputs], { lists: [['verify-driver.mjs']] }, (name) =>
+      name.startsWith('result'),
+    );
   },
 });
 Atomics.compareExchange(phase, 0, PHASE.replacing, PHASE.finished);

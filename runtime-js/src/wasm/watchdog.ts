@@ -27,7 +27,10 @@ export function createWatchdog(onFailure: () => void): Watchdog {
       left = isNew ? PATIENCE_MS + SLOWEST * Math.max(now - began, 0) : left - Math.min(now - reported, LONGEST_GAP_MS);
       reported = now;
       if (left > 0) return;
-      failed = failure('WORKER_FAILED', 'A worker has stopped in the middle of a run. Release the model, and load it again');
+      failed = failure(
+        'WORKER_FAILED',
+        'A worker has stopped in the middle of a run. Release the model, and load it again',
+      );
       onFailure();
       throw failed;
     },

@@ -264,9 +264,7 @@ TEST(Optimize, MakesOneStepOfEachLayer) {
     x = b.both(Op::Add, to_channels_first(b, b.convolved(to_channels_last(b, x), 3)), b.weights({3, 1, 1}));
     x = b.both(Op::Mul, x, b.each(Op::Sigmoid, x));
   }
-  const auto optimize_a_copy = [](const Graph& graph) {
-    return optimize(copy_of(graph));
-  };
+  const auto optimize_a_copy = [](const Graph& graph) { return optimize(copy_of(graph)); };
   EXPECT_THAT(steps_after(b.with_outputs({x}), optimize_a_copy), ElementsAre("Map", "Conv", "Conv", "Conv", "Map"));
 }
 
