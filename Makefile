@@ -17,7 +17,8 @@ CONFIGURE := $(CMAKE) -S . -G Ninja --log-level=WARNING -DCMAKE_PREFIX_PATH="$(T
 COMPILER ?= -DCMAKE_CXX_COMPILER="$(TOOLS)/clang++" -DCMAKE_CXX_COMPILER_LAUNCHER="$(TOOLS)/ccache" \
 	-DCMAKE_LINKER_TYPE=LLD
 NODE_MODULES := node_modules/.package-lock.json
-NODE_TEST := "$(TOOLS)/node" --test --test-concurrency=2 --test-reporter=spec
+# A test that hangs must fail, and let the others run.
+NODE_TEST := "$(TOOLS)/node" --test --test-concurrency=2 --test-reporter=spec --test-timeout=1200000
 
 # The targets share one build folder, and the tools they start are parallel already.
 .NOTPARALLEL:

@@ -13,7 +13,8 @@ namespace netkiln::gpu {
 /// static, so that steps which differ only in sizes share a program, and a new shape compiles nothing.
 class UniformInjector {
  public:
-  UniformInjector(const Target& target, const Numbers& arguments) : target_(target), arguments_(arguments) {}
+  explicit UniformInjector(const Target& target, Numbers arguments = {})
+      : target_(target), arguments_(std::move(arguments)) {}
 
   /// How the shader spells a size: `u.name`.
   std::string size(const std::string& name, const Dim& value);
@@ -44,7 +45,7 @@ class UniformInjector {
 
  private:
   const Target& target_;
-  const Numbers& arguments_;
+  Numbers arguments_;
   Shape words_;
   Values reads_, writes_;
   std::vector<std::string> word_names_, read_names_, write_names_;

@@ -4,6 +4,7 @@ import assert from 'node:assert/strict';
 import { cpSync, readdirSync, readFileSync, rmSync, statSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, describe, test } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { closeBrowser } from '../support/browser.js';
 import { convert, convertModel, runProgram, scratchFolder, writeGraph } from '../support/convert.js';
 import { importFolder, openHost } from './hosts.js';
@@ -134,7 +135,7 @@ describe('load({ cache: true })', () => {
     assert.equal(downloads(host), 0);
   });
 
-  test("a module that can't be compiled is not kept, and a failed load stops storing at once", async (t) => {
+  test('a damaged module is not kept, and a failed load stops storing at once', async (t) => {
     const site = copyOf(folder);
     let stalls = false;
     const intercept = (path, response) => stalls && path.endsWith('-0.bin') && (response.write('\0') || true);
@@ -142,9 +143,9 @@ describe('load({ cache: true })', () => {
     const options = { backend: 'wasm', cache: true };
     const module = join(site, 'relaxed.wasm');
     writeFileSync(module, readFileSync(module).fill(255, 8, 200));
-    await assert.rejects(host.evaluate(runOnce, options), /Could not compile/);
+    await assert.rejects(host.evaluate(runOnce, options), /relaxed\.wasm/);
     stalls = true;
-    await assert.rejects(host.evaluate(runOnce, options), /Could not compile/);
+    await assert.rejects(host.evaluate(runOnce, options), /relaxed\.wasm/);
     stalls = false;
     cpSync(folder, site, { recursive: true });
     assert.deepEqual(await host.evaluate(runOnce, options), ran(1));
@@ -188,6 +189,12 @@ async function useWorker(_, url) {
   return { ...seen, queued: await queued };
 }
 
+/** Chromium gives a busy worker two seconds before it ends it. */
+async function assertNoWorker(host) {
+  for (let tries = 0; tries < 200 && (await host.usage()).workers > 0; tries++) await sleep(100);
+  assert.equal((await host.usage()).workers, 0);
+}
+
 describe('in-worker.js', () => {
   for (const name of ['node', 'chromium']) {
     test(`in ${name} it has the asynchronous API, and leaves no worker`, async (t) => {
@@ -202,9 +209,18 @@ describe('in-worker.js', () => {
           queued: 4,
         },
       );
-      while ((await host.usage()).workers > 0) await new Promise((resume) => setTimeout(resume, 50));
+      await assertNoWorker(host);
     });
   }
+
+  test('many short lives with threads leave no worker in Chromium', async (t) => {
+    const host = await openHost(t, 'chromium', folder);
+    await host.evaluate(async () => {
+      const { load } = await import('/in-worker.js');
+      for (let life = 0; life < 40; life++) await (await load({ threads: 2 })).release();
+    });
+    await assertNoWorker(host);
+  });
 
   test("the page's fetch, the cache and the GPU work from there, and a missing worker is named", async (t) => {
     const site = copyOf(folder);

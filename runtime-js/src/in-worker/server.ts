@@ -21,6 +21,10 @@ export type PostedOptions = Omit<LoadOptions, 'fetch' | 'onProgress' | 'signal'>
 const port = (builtin('node:worker_threads')?.parentPort ?? globalThis) as unknown as MessagePort;
 let model: Model;
 
+// The workers of `threads` end with this one, which is terminated as soon as its model is gone. Chromium never ends a
+// worker that is terminated while a worker of its own is ending, so they must not go first.
+if (globalThis.Worker) Worker.prototype.terminate = () => {};
+
 async function fetchInPage(url: string): Promise<Response> {
   const { status, body } = await page.call<PostedResponse>('fetch', url);
   return new Response(body, { status });

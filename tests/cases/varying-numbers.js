@@ -1,0 +1,44 @@
+// Steps that differ only in a constant share a kernel, which takes the constant as an argument.
+
+import { tensor } from '../support/tensors.js';
+
+const X = [0, 1, 2, 3, 5];
+
+function sums(type, numbers, more) {
+  const isWide = /int64$/.test(type);
+  const add = (x, number) => (isWide ? BigInt(x) + BigInt(number) : x + number);
+  const each = (make) => numbers.map(make);
+  const named = (prefix, make) => Object.fromEntries(each((number, k) => [`${prefix}${k}`, make(number)]));
+  const sumsWith = (number) => X.map((x) => add(x, number));
+  return {
+    name: `sums with ${numbers.join(', ')} in ${type}`,
+    graph: {
+      constants: each((number, k) => ({ name: `c${k}`, type, dims: [], data: [number] })),
+      nodes: each((_, k) => ({ op: 'Add', inputs: [`x${k}`, `c${k}`], outputs: [`y${k}`] })),
+    },
+    runs: [
+      {
+        feeds: named('x', () => tensor([X.length], X, type)),
+        expected: named('y', (number) => tensor([X.length], sumsWith(number), type)),
+      },
+    ],
+    ...more,
+  };
+}
+
+const refusedOnGpus = (cause) => ({ refusedBy: { webgl: cause, webgpu: cause } });
+
+export default [
+  sums('float32', [0.37, -2.5, 1e30, -1e-30, 7]),
+  sums('float16', [0.25, -2.5, 1000, 7]),
+  sums('float64', [0.1, -2.5, 1e30, 7], refusedOnGpus('float64')),
+  sums('int8', [-128, -3, 7, 100]),
+  sums('uint8', [3, 130, 250]),
+  sums('int16', [-30000, -3, 30000]),
+  sums('uint16', [3, 300, 65000]),
+  sums('int32', [-(2 ** 31), -3, 2, 2 ** 30]),
+  sums('uint32', [3, 2 ** 31, 2 ** 32 - 9]),
+  sums('int64', [-(2 ** 30), -3, 2, 2 ** 30]),
+  sums('int64', [-(2 ** 40), -3, 2 ** 31, 2 ** 32 + 1, 2 ** 50], refusedOnGpus('32 bits')),
+  sums('uint64', [3, 2 ** 31, 2 ** 32 + 1, 2 ** 50], refusedOnGpus('32 bits')),
+];
