@@ -121,10 +121,7 @@ Value Builder::moved_halves(const Node& node, const TensorType& result) {
 Values Builder::add(Primitive primitive, Values operands, const Expr& formula, const std::vector<TensorType>& results) {
   Node node{.primitive = std::move(primitive), .operands = std::move(operands), .origins = origins_};
   if (formula && formula->op != Op::Argument) node.formula = at_index(formula, coordinates(results.at(0).shape));
-  node.inputs = node.operands;
-  for (const Expr* own : formulas_of(node.primitive))
-    std::ranges::copy(sources_of(*own), std::back_inserter(node.inputs));
-  std::ranges::copy(sources_of(node.formula), std::back_inserter(node.inputs));
+  list_inputs(node);
   if (results.size() == 1) {
     if (const Value simpler = without_node(node, results[0])) return {simpler};
   }

@@ -69,8 +69,7 @@ Node Rewriter::translate(const Node& old, const Rule& rule) {
   };
   if (node.formula) translate_loads(node.formula);
   for (Expr* own : formulas_of(node.primitive)) translate_loads(*own);
-  node.inputs = node.operands;
-  for (const Value source : sources_of(node.formula)) node.inputs.push_back(source);
+  list_inputs(node);
 
   const auto rewrite_subgraph = [&](std::shared_ptr<const Graph>& graph) {
     graph = std::make_shared<Graph>(run(*graph, rule));

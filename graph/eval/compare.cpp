@@ -39,4 +39,13 @@ Comparison compare(const Tensor& actual, const Tensor& expected, std::optional<d
   return result;
 }
 
+Comparison compare_leniently(const Tensor& actual, const Tensor& expected, double tolerance) {
+  Comparison comparison = compare(actual, expected, tolerance);
+  if (comparison.mismatch && !compare(actual, expected).mismatch) {
+    comparison.mismatch.reset();
+    comparison.wrong_positions.clear();
+  }
+  return comparison;
+}
+
 }  // namespace netkiln

@@ -19,4 +19,7 @@ struct Comparison {
 /// instead be off by that fraction of the largest expected magnitude.
 Comparison compare(const Tensor& actual, const Tensor& expected, std::optional<double> tolerance_of_max = {});
 
+/// Floats pass within `tolerance_of_max` of the largest magnitude, or within their usual bound.
+Comparison compare_leniently(const Tensor& actual, const Tensor& expected, double tolerance_of_max);
+
 }  // namespace netkiln

@@ -59,9 +59,8 @@ class ModelFile {
                const Bindings& bindings);
 
   /// A JSON graph that is to lie at `path`, and the .npy files of its large constants, by their names in that folder.
-  /// A file that lies there already, and is not to be `replaced`, is never among those. It is used if it holds the same
-  /// array.
-  Files as_json(const Path& path, const std::set<std::string>& replaced = {}) const;
+  /// A file that is `staying` there is never among those. It is used if it holds the same array.
+  Files as_json(const Path& path, const std::set<std::string>& staying = {}) const;
 
   struct Content;
   Content& content() { return *content_; }

@@ -70,8 +70,8 @@ std::vector<ModelFile::OperatorUse> ModelFile::operators() const {
   return uses;
 }
 
-Files ModelFile::as_json(const Path& path, const std::set<std::string>& replaced) const {
-  return json_files(content_->model, *content_->files, path, replaced);
+Files ModelFile::as_json(const Path& path, const std::set<std::string>& staying) const {
+  return json_files(content_->model, *content_->files, path, staying);
 }
 
 ImportedModel import_model(ModelFile file, const Bindings& bindings) {

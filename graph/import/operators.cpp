@@ -66,6 +66,7 @@ const OperatorTable& operator_table() {
                                   add_recurrent,
                                   add_einsum,
                                   add_attention,
+                                  add_rotary,
                                   add_scatters,
                                   add_selection,
                                   add_quantized,
@@ -84,6 +85,8 @@ const OperatorTable& operator_table() {
                                   add_tflite_indexing,
                                   add_sequences,
                                   add_microsoft,
+                                  add_microsoft_transformers,
+                                  add_group_query_attention,
                                   add_microsoft_quantized,
                                   add_microsoft_blocks,
                                   add_random}) {

@@ -63,6 +63,7 @@ void add_resize(OperatorTable& table);
 void add_recurrent(OperatorTable& table);
 void add_einsum(OperatorTable& table);
 void add_attention(OperatorTable& table);
+void add_rotary(OperatorTable& table);
 void add_scatters(OperatorTable& table);
 void add_selection(OperatorTable& table);
 void add_quantized(OperatorTable& table);
@@ -82,6 +83,8 @@ void add_tflite_indexing(OperatorTable& table);
 void add_sequences(OperatorTable& table);
 void add_random(OperatorTable& table);
 void add_microsoft(OperatorTable& table);
+void add_microsoft_transformers(OperatorTable& table);
+void add_group_query_attention(OperatorTable& table);
 void add_microsoft_quantized(OperatorTable& table);
 void add_microsoft_blocks(OperatorTable& table);
 

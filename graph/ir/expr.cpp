@@ -93,7 +93,8 @@ void check_operand(Op op, DType type) {
   require(traits_of(op).accepts(type), "{} is not defined for {}", name_of(op), type);
 }
 
-/// Identities whose right operand is a constant. They hold for NaN and infinity too.
+/// Identities whose right operand is a constant. They hold for NaN and infinity too, except that the root of minus
+/// infinity is NaN, as in PyTorch and NumPy.
 Expr without_constant(Op op, const Expr& x, const Expr& c) {
   const DType type = x->type;
   const bool zero = is_number(c, 0);

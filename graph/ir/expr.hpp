@@ -143,8 +143,10 @@ bool is_number(const Expr& expr, double value);
 /// The same operation on other operands, simplified.
 Expr with_operands(const Expr& expr, std::vector<Expr> operands);
 /// Rebuilds bottom-up: `rule` sees each distinct node once, its operands already rewritten, and returns what
-/// replaces it.
+/// replaces it. A rebuilt node may equal one that the rule has seen before, so look for a given part with replaced().
 Expr rewrite(const Expr& expr, const std::function<Expr(const Expr&)>& rule);
+/// `expr` with `replacement` wherever it has `part` now.
+Expr replaced(const Expr& expr, const Expr& part, const Expr& replacement);
 /// The element at `index` of a Map with this body.
 Expr at_index(const Expr& body, const Index& index);
 /// Every distinct node, operands first.

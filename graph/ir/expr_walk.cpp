@@ -70,6 +70,16 @@ Expr rewrite(const Expr& expr, const std::function<Expr(const Expr&)>& rule) {
   return rewritten.at(expr);
 }
 
+Expr replaced(const Expr& expr, const Expr& part, const Expr& replacement) {
+  std::unordered_map<Expr, Expr> rebuilt;
+  for (const Expr& node : nodes_of(expr)) {
+    std::vector<Expr> operands;
+    for (const Expr& operand : node->operands) operands.push_back(rebuilt.at(operand));
+    rebuilt[node] = typed(node == part ? replacement : with_operands(node, std::move(operands)), node->type);
+  }
+  return rebuilt.at(expr);
+}
+
 Expr at_index(const Expr& body, const Index& index) {
   return rewrite(body, [&](const Expr& node) { return node->op == Op::Coordinate ? index.at(node->id) : node; });
 }

@@ -91,6 +91,13 @@ std::string origin_of(const Node& node) {
   return node.origins.empty() ? std::string(name_of(node.primitive)) : node.origins.back();
 }
 
+void list_inputs(Node& node) {
+  node.inputs = node.operands;
+  for (const Expr* own : formulas_of(node.primitive))
+    std::ranges::copy(sources_of(*own), std::back_inserter(node.inputs));
+  std::ranges::copy(sources_of(node.formula), std::back_inserter(node.inputs));
+}
+
 std::vector<const Graph*> subgraphs_of(const Node& node) {
   if (const auto* branch = node.as<If>()) return {branch->then.get(), branch->otherwise.get()};
   if (const auto* loop = node.as<Loop>()) return {loop->body.get()};

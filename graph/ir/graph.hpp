@@ -38,7 +38,7 @@ struct Node {
   /// A Map's body, or an epilogue: what is stored in place of the primitive's result, argument 0. An epilogue loads
   /// only in the ways that epilogue_access() names.
   Expr formula;
-  /// Everything read: the operands, then the tensors that the formula loads.
+  /// Everything read: the operands, then the tensors that the primitive's formulas and its own load.
   std::vector<Value> inputs;
   std::vector<Value> outputs;
   /// The model's nodes that this came from, for messages and profiles.
@@ -121,6 +121,9 @@ DType result_type(const Node& node);
 
 /// What to call a node in a message.
 std::string origin_of(const Node& node);
+
+/// Sets `node.inputs` from its operands and formulas.
+void list_inputs(Node& node);
 
 /// The subgraphs of an If or Loop, else nothing.
 std::vector<const Graph*> subgraphs_of(const Node& node);

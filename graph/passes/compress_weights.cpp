@@ -114,10 +114,25 @@ std::optional<size_t> channel_axis(const Node& node, Value x) {
   return std::nullopt;
 }
 
+/// Whether the rows that are looked up in `x` multiply an activation element by element, as the cosines and sines of a
+/// rotary embedding do. Their errors would not average out in any sum.
+bool is_table_of_factors(const Node& node, Value x, size_t row_axis) {
+  return std::ranges::any_of(nodes_of(node.formula), [&](const Expr& part) {
+    if (part->op != Op::Mul) return false;
+    const bool is_left = part->operands[0]->source == x;
+    const Expr& factor = part->operands[is_left ? 0 : 1];
+    if (factor->source != x || x->rank() != 2) return false;
+    const uint64_t along_row = factor->operands[1 - row_axis]->variables & ~kLoadBit;
+    return std::ranges::any_of(loads_of(part->operands[is_left ? 1 : 0]), [&](const Expr& other) {
+      return !other->source->fixed && is_float(other->type) && depends_on(other, along_row);
+    });
+  });
+}
+
 Value compressed(Builder& b, const Node& node, Value x, WeightFormat format) {
   if (!is_candidate(x)) return x;
   const auto axis = channel_axis(node, x);
-  if (format == WeightFormat::Float16) {
+  if (format == WeightFormat::Float16 || (axis && is_table_of_factors(node, x, *axis))) {
     // What a Map reads beside an activation may be coordinates or sampling weights, which need their precision.
     return (axis || node.as<Conv>() != nullptr) && suits_half(x) ? as_half(b, x) : x;
   }

@@ -65,7 +65,7 @@ Values fold_into_weights(Rewriter& b, const Node& node) {
   }
   Expr result = argument(0, weights->type);
   if (!is_number(linear.shift, 0)) result = result + broadcast_element(per_column(linear.shift), shape);
-  folded.formula = rewrite(node.formula, [&](const Expr& part) { return part == linear.node ? result : part; });
+  folded.formula = replaced(node.formula, linear.node, result);
   return b.copy(folded);
 }
 

@@ -92,6 +92,12 @@ export default [
     const y = n.each('Sub', n.weights([7, 1, 1]), scaled);
     return n.each('Mul', y, n.each('Sigmoid', y));
   }),
+  traced('a scale that the epilogue applies again', [], { x: [3, 5] }, (n, { x }) =>
+    ['Mul', 'Div'].map((op) => {
+      const y = n.each(op, n.matMul(x, n.weights([5, 6])), n.scalar(0.5));
+      return n.each('Add', n.each(op, y, n.scalar(0.5)), n.each('Tanh', y));
+    }),
+  ),
 
   traced('int32 epilogues differ from lane to lane', [], { x: integers([5, 9], 0, 256, 'uint8'), y: integers([5, 7], -99, 99) }, (n, { x, y }) => {
     const bias = n.constant(n.random([7], -500, 500, 'int32'));

@@ -165,3 +165,32 @@ test('a .task bundle is refused with the models that it holds', async () => {
     /holds hand_detector\.tflite, hand_landmarks\.tflite\. Unpack it with `unzip`/,
   );
 });
+
+const integers = (...data) => ({ dims: [data.length], type: 'int32', data });
+
+test("a slice's length counts from where it starts, and small indices reach into a long axis", async () => {
+  const tensors = {
+    x: { dims: [40000] },
+    picks: { dims: [2], type: 'int16' },
+    begin: integers(-3),
+    length: integers(3),
+    step: integers(1),
+    last: { dims: [3] },
+    picked: { dims: [2] },
+  };
+  const operators = [
+    ['STRIDED_SLICE', 'x begin length step', 'last', { StridedSliceOptions: { offset: true } }],
+    ['GATHER', 'x picks', 'picked', { GatherOptions: {} }],
+  ];
+  const graph = { tensors, inputs: 'x picks', outputs: 'last picked', operators };
+  const model = await loadGraph(writeTflite({ graphs: [graph] }));
+  assertOutputs(await model.run({ x: { data: [...Array(40000).keys()] }, picks: { data: [7, 32000] } }), {
+    last: tensor([3], [39997, 39998, 39999]),
+    picked: tensor([2], [7, 32000]),
+  });
+});
+
+test('FAKE_QUANT with a narrow range is refused, as in LiteRT', () => {
+  const options = { FakeQuantOptions: { min: -1, max: 1, num_bits: 8, narrow_range: true } };
+  return refuses(writeTflite(chain(['FAKE_QUANT', 'a', 'b', options])), /narrow_range is not supported/);
+});

@@ -15,7 +15,7 @@ const weighted = (module, weights) => Object.entries(weights).flatMap(([name, n]
 // biome-ignore format: a family at a time
 const RULES = [
   weighted(elementwise, { activation: 4, sign: 1, withLimitedDomain: 2, step: 2, arithmetic: 8, variadic: 1, division: 2 }),
-  weighted(elementwise, { bitwise: 3, logic: 2, where: 2, cast: 3, quantize: 1 }),
+  weighted(elementwise, { bitwise: 3, logic: 2, where: 2, cast: 3, quantize: 1, repetition: 2 }),
   weighted(movement, { transpose: 7, reshape: 6, unitAxes: 2, slice: 4, pad: 3, concat: 5, split: 2, repeat: 2 }),
   weighted(movement, { gather: 3, scatter: 1, blocks: 4, triangle: 1, resize: 4, fromShape: 1 }),
   weighted(movement, { reverseSequence: 1, oneHot: 3, gridSample: 2 }),

@@ -16,6 +16,6 @@ SourceModel read_json(std::istream& stream, const ModelFolder& folder);
 Tensor read_json_tensor(const std::string& text, DType type);
 /// See ModelFile::as_json.
 Files json_files(const SourceModel& model, const FileReader& disk, const Path& path,
-                 const std::set<std::string>& replaced);
+                 const std::set<std::string>& staying);
 
 }  // namespace netkiln::importer

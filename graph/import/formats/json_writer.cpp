@@ -80,22 +80,21 @@ Names input_members(const SourcePort& input) {
 struct Writer {
   const FileReader& disk;
   Path path;
-  const std::set<std::string>& replaced;
+  const std::set<std::string>& staying;
   Files files;
 
   /// Files are numbered, since a tensor's name may be anything. Another's file is used only if it is the same.
   std::string file_for(const Tensor& tensor) {
     while (true) {
       const std::string name = fmt::format("{}.{}.npy", path.stem().string(), next_file++);
-      const Path file = path.parent_path() / name;
-      if (replaced.contains(name) || !disk.status(file).is_taken()) {
+      if (!staying.contains(name)) {
         std::ostringstream bytes;
         bytes.exceptions(std::ios::badbit);  // It would otherwise keep quiet about running out of memory.
         write_npy(bytes, tensor);
         files[name] = std::move(bytes).str();
         return name;
       }
-      if (holds(file, tensor)) return name;
+      if (holds(path.parent_path() / name, tensor)) return name;
     }
   }
 
@@ -189,7 +188,7 @@ struct Writer {
 }  // namespace
 
 Files json_files(const SourceModel& model, const FileReader& disk, const Path& path,
-                 const std::set<std::string>& replaced) {
+                 const std::set<std::string>& staying) {
   // A subgraph's input needs no type, so it may be a sequence.
   for (const SourcePort& input : model.graph.inputs) {
     if (input.unsupported) refuse("input '{}': {} is not supported", input.name, input.unsupported->what);
@@ -199,7 +198,7 @@ Files json_files(const SourceModel& model, const FileReader& disk, const Path& p
     require(output.alias.empty(), "an input and an output are both called '{}', which a JSON graph cannot say",
             output.alias);
   }
-  Writer writer{disk, path, replaced};
+  Writer writer{disk, path, staying};
   const std::string text =
       writer.graph_text(model.graph, {member("format", "1"), member("opset", integer_text(model.opset))},
                         default_candidates(model.graph));

@@ -288,7 +288,9 @@ SourceGraph OnnxDecoder::graph(onnx::GraphProto& proto) {
   for (const auto& stored : proto.initializer()) {
     const DType type = type_numbered(stored.data_type()).value_or(DType::Uint8);
     const auto size = [&] { return checked_size(type, dims_of(stored.dims())); };
-    declared_bytes += within(fmt::format("the weights '{}'", stored.name()), size) * bytes_of(type);
+    const PackedType* packed = packed_type_numbered(stored.data_type());
+    const int bits = packed != nullptr ? packed->bits : 8 * bytes_of(type);
+    declared_bytes += within(fmt::format("the weights '{}'", stored.name()), size) * bits / 8;
   }
   require_addressable(declared_bytes);
   for (auto& stored : *proto.mutable_initializer()) add_constant(stored.name(), [&] { return weights(stored); });

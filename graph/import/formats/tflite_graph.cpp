@@ -167,6 +167,8 @@ class Frame {
                     {to},
                     {{"axis", how.axis}, {"block_size", how.block}}};
     if (how.block == 0) node.inputs.push_back(model_.add_constant(to + " (zero point)", how.zero_point));
+    // The scales of blocks are float16, but the real numbers are not.
+    if (how.block != 0) node.attributes["output_dtype"] = int64_t{onnx_number(DType::Float32)};
     return node;
   }
 

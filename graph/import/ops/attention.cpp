@@ -1,8 +1,7 @@
-// The layers of transformers and their kin.
+// Layers that mix the steps of a sequence, and hand on a state. Attention is imported from its function body.
 
 #include "graph/import/operators.hpp"
 #include "graph/import/ops/common.hpp"
-#include "graph/import/ops/rotary.hpp"
 #include "graph/import/ops/windows.hpp"
 
 namespace netkiln::importer {
@@ -30,7 +29,6 @@ Values causal_conv_with_state(Context& c) {
 
 void add_attention(OperatorTable& table) {
   table.add_function("Attention");
-  add_rotary(table);
   table.add_function("LinearAttention");
   table.add("CausalConvWithState", causal_conv_with_state);
 }

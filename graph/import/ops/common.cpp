@@ -86,8 +86,9 @@ Values split_along(Builder& b, Value x, size_t axis, const Shape& sizes) {
 }
 
 Value checked_positions(Builder& b, Value indices, const Dim& size) {
-  const Expr index = element_of(indices);
-  const Expr narrow = cast(index, DType::Int32);
+  const Expr narrow = cast(element_of(indices), DType::Int32);
+  // The index is compared with the size, which a small type may not hold.
+  const Expr index = bytes_of(indices->type) < 4 ? narrow : element_of(indices);
   const Expr position = select(narrow < 0, narrow + size, narrow);
   const std::optional<Tensor> known = cheaply_known_tensor(indices);
   if (!known) {

@@ -42,12 +42,13 @@ Value reverse_sequence(Context& c) {
 
 }  // namespace
 
-Value gather(Builder& b, Value x, Value indices, size_t axis) {
+Value gather(Builder& b, Value x, Value indices, size_t axis, size_t batch_axes) {
   const Value positions = checked_positions(b, indices, x->shape[axis]);
-  const Shape shape = joined({sublist(x->shape, 0, axis), positions->shape, sublist(x->shape, axis + 1)});
+  const Shape tuples = sublist(positions->shape, batch_axes);
+  const Shape shape = joined({sublist(x->shape, 0, axis), tuples, sublist(x->shape, axis + 1)});
   const Index at = coordinates(shape);
-  const size_t after = axis + positions->rank();
-  const Expr position = load(positions, sublist(at, axis, after));
+  const size_t after = axis + tuples.size();
+  const Expr position = load(positions, joined({sublist(at, 0, batch_axes), sublist(at, axis, after)}));
   return b.map(shape, load(x, joined<Expr>({sublist(at, 0, axis), {position}, sublist(at, after)})));
 }
 

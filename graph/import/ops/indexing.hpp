@@ -6,8 +6,8 @@
 
 namespace netkiln::importer {
 
-/// ONNX's Gather.
-Value gather(Builder& b, Value x, Value indices, size_t axis);
+/// ONNX's Gather. The first `batch_axes` of `x` and `indices` are the same axes.
+Value gather(Builder& b, Value x, Value indices, size_t axis, size_t batch_axes = 0);
 
 /// For GatherElements and ScatterElements: the element of `data` that belongs to the position being computed, in a Map
 /// with the shape of `indices`.

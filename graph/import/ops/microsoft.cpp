@@ -4,7 +4,6 @@
 #include "graph/import/operators.hpp"
 #include "graph/import/ops/activations.hpp"
 #include "graph/import/ops/common.hpp"
-#include "graph/import/ops/microsoft_transformers.hpp"
 #include "graph/import/ops/normalizations.hpp"
 #include "graph/import/ops/windows.hpp"
 
@@ -132,7 +131,6 @@ void add_microsoft(OperatorTable& table) {
                    {"activation_beta", optional(Kind::Real)},
                    {"activation_gamma", optional(Kind::Real)}}),
       fused_gemm);
-  add_microsoft_transformers(table);
 
   // ONNX Runtime puts this one in ONNX's own domain.
   table.add("SimplifiedLayerNormalization", simplified_layer_normalization).schema = make_schema(

@@ -136,7 +136,6 @@ Expr with_queries_before_heads(const Expr& score) {
 }
 
 void add_microsoft_transformers(OperatorTable& table) {
-  add_group_query_attention(table);
   Schema::AttributeRules rules{{"num_heads", required(Kind::Integer)},
                                {"scale", optional(Kind::Real)},
                                {"mask_filter_value", by_default(-10000.0)},

@@ -4,10 +4,6 @@
 
 namespace netkiln::importer {
 
-/// The attention and embedding layers among ONNX Runtime's fused operators.
-void add_microsoft_transformers(OperatorTable& table);
-void add_group_query_attention(OperatorTable& table);
-
 /// The start of an Attention's score: the product by the attribute "scale", which by default follows the heads' size.
 Expr scaled_product(const Context& c, Value queries);
 /// A formula for scores [batch, heads, queries, keys], in the coordinates that Attention has.

@@ -18,6 +18,4 @@ Value rotate(Builder& b, Value x, size_t step_axis, const Rotation& rotation);
 /// The steps of each sequence, counted from one scalar.
 Value positions_from(Builder& b, const Expr& first, const Dim& steps);
 
-void add_rotary(OperatorTable& table);
-
 }  // namespace netkiln::importer

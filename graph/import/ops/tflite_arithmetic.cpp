@@ -64,6 +64,7 @@ Value bitcast(Context& c) {
 
 /// The range is first moved so that 0 is one of its levels.
 Expr fake_quantised(const Context& c, const Expr& x) {
+  require(!c.flag("narrow_range"), "narrow_range is not supported");
   const int64_t bits = c.integer("num_bits");
   require(bits >= 2 && bits <= 16, "num_bits must be from 2 to 16, not {}", bits);
   const auto highest = static_cast<float>((1 << bits) - 1);
@@ -194,7 +195,7 @@ void add_elementwise_operators(const TfliteTable& table) {
       "GELU", [](C c, X x) { return c.flag("approximate") ? tanh_gelu(x) : gelu(x); },
       integer_options({"approximate"}));
   add_unary("FAKE_QUANT", fake_quantised,
-            integer_options({"num_bits"}, {{"min", by_default(0.0)}, {"max", by_default(0.0)}}));
+            integer_options({"num_bits", "narrow_range"}, {{"min", by_default(0.0)}, {"max", by_default(0.0)}}));
 
   const auto add_binary = [&](const char* name, Expr (*formula)(X, X), std::string_view inputs = "a b") {
     table.add(name, inputs, with_activation(), [=](Context& c) {

@@ -15,13 +15,8 @@ Value gather_operator(Context& c) {
   const int64_t given = c.integer("batch_dims");
   const size_t batch = given < 0 ? to_axis(given, indices->rank()) : given;
   require(batch <= axis && batch <= indices->rank(), "batch_dims cannot be {} with axis {}", given, axis);
-  const Shape tuples = sublist(indices->shape, batch);
-  const Value positions = checked_positions(
-      c.b, with_shape(c.b, indices, joined({sublist(x->shape, 0, batch), tuples}), "the indices"), x->shape[axis]);
-  const Shape shape = joined({sublist(x->shape, 0, axis), tuples, sublist(x->shape, axis + 1)});
-  const Index at = coordinates(shape);
-  const Expr position = load(positions, joined({sublist(at, 0, batch), sublist(at, axis, axis + tuples.size())}));
-  return c.b.map(shape, load(x, joined<Expr>({sublist(at, 0, axis), {position}, sublist(at, axis + tuples.size())})));
+  const Shape shape = joined({sublist(x->shape, 0, batch), sublist(indices->shape, batch)});
+  return importer::gather(c.b, x, with_shape(c.b, indices, shape, "the indices"), axis, batch);
 }
 
 Value wide(const Context& c, size_t k) { return cast(c.b, c.input(k), DType::Int64); }

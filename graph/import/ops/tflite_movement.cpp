@@ -122,7 +122,7 @@ Value strided_slice(Context& c) {
       continue;
     }
     const Dim first = bound(has("begin_mask", k), begins[k], step > 0);
-    const Dim last = bound(has("end_mask", k), c.flag("offset") ? begins[k] + ends[k] : ends[k], step < 0);
+    const Dim last = bound(has("end_mask", k), c.flag("offset") ? first + ends[k] : ends[k], step < 0);
     const Dim span = step > 0 ? last - first : first - last;
     keep(ceil_div(span == size ? size : max(span, 0), std::abs(step)), first, step);
   }

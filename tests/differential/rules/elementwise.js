@@ -63,10 +63,28 @@ export function arithmetic(g, x) {
   return g.node(op, g.shuffled([x, y]), { ...x, bits, scale: wrapping(x, scale ?? x.scale + y.scale) });
 }
 
+/** One number and the same few values again and again, so that a part of a formula looks like another. */
+export function repetition(g, x) {
+  needs(isFloat(x));
+  const number = g.scalar(0.5, x.type);
+  const made = [x];
+  for (let count = g.between(2, 4); count > 0; --count) {
+    const y = g.pick(made.slice(-2));
+    const op = g.pick(['Mul', 'Mul', 'Add', 'Sub', 'Max']);
+    const other = op === 'Mul' || g.chance(0.5) ? number : g.pick(made);
+    made.push(g.node(op, [y, other], { scale: y.scale + other.scale, bits: Math.max(y.bits, other.bits) + 1 }));
+  }
+  return g.node('Add', [made.at(-1), made[1]], {
+    scale: made.at(-1).scale + made[1].scale,
+    bits: Math.max(made.at(-1).bits, made[1].bits),
+  });
+}
+
 /** A few operations that can become part of the kernel that makes `x`. */
 export function withEpilogue(g, x) {
   let y = x;
-  for (let count = g.between(0, 3); count > 0; --count) y = g.pick([arithmetic, arithmetic, activation])(g, g.tamed(y));
+  for (let count = g.between(0, 3); count > 0; --count)
+    y = g.pick([arithmetic, arithmetic, activation, repetition])(g, g.tamed(y));
   return y;
 }
 

@@ -179,6 +179,23 @@ TEST(CompressWeights, ShrinksLargeMatricesAndNothingElse) {
   EXPECT_EQ(stored_bytes(WeightFormat::Int8, 2e-2), 64 * 32 + 32 * 4 + 32 * 4);
 }
 
+TEST(CompressWeights, KeepsSixteenBitsForATableOfFactors) {
+  const auto stored_bytes = [](bool is_rotation, double tolerance_of_max) {
+    Sketch b;
+    const Value row = cast(b, b.each(Op::Abs, b.feed({n})), DType::Int32);
+    const Expr entry = load(b.weights({64, 32}), {load(row, {coordinate(0)}), coordinate(1)});
+    const Expr factor = is_rotation ? element_of(b.feed({n, 32})) : load(b.feed({n}), {coordinate(0)});
+    const Graph graph = b.with_outputs({b.map({n, 32}, factor * entry)});
+    const Graph compressed = compress_weights(graph, WeightFormat::Int4);
+    expect_same_results(graph, compressed, tolerance_of_max);
+    Dim bytes = 0;
+    for (const auto& value : compressed.values) bytes += value->constant ? value->bytes() : 0;
+    return bytes;
+  };
+  EXPECT_EQ(stored_bytes(true, 1e-3), 64 * 32 * 2);
+  EXPECT_EQ(stored_bytes(false, 0.15), 64 * 32 / 2 + 64 * 4);
+}
+
 TEST(CompressWeights, KeepsEightBitsForARecurrentLayersInput) {
   Sketch b;
   const Value gates = b.reshape(b.times_weights(b.feed({5, n, 64}), 32), {5, n, 1, 32});
