@@ -26,7 +26,8 @@ struct PackedLevels {
 /// depth.
 std::optional<PackedLevels> pack_levels(Builder& b, Value weights, const QuantisedWeights& quantised);
 
-/// Whether a formula only unpacks what was stored, in at most half the bytes. A table that is computed stays expanded.
+/// Whether a formula only unpacks what was stored, in under 3 bytes an element. A table that is computed stays
+/// expanded.
 bool is_compressed(Value matrix, const Expr& formula);
 
 /// A matrix's element as a formula of the coordinates panel, step, offset within the step, and column within the panel.

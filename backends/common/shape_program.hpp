@@ -16,7 +16,6 @@ class ShapeProgram {
   Json sizes(const Shape& dims);
   /// Gives a symbol its register, for the runtime to fill.
   int bind(const Dim& symbol);
-  bool is_bound(const Dim& dim) const;
 
   /// A tensor that the runtime hands over. It binds those of its sizes that are symbols not yet bound.
   Json receive(Value value);
@@ -41,6 +40,7 @@ class ShapeProgram {
   int register_count() const { return registers_; }
 
  private:
+  bool is_bound(const Dim& dim) const;
   Json emit(std::string_view op, const Json& a, const Json& b);
   Json atom(const Atom& atom);
 

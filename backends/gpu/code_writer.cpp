@@ -63,7 +63,7 @@ Operand CodeWriter::literal(DType type, Scalar value) const {
     text = fmt::format("{}", real);
     if (text.find_first_of(".e") == std::string::npos) text += ".0";
   } else if (word == Word::Unsigned) {
-    // The identity of a 64-bit minimum saturates, here and below. No other constant is out of range.
+    // The bounds of 64-bit minimums and maximums saturate, here and below. No other constant is out of range.
     text = fmt::format("{:#x}", std::min<uint64_t>(value.integer, UINT32_MAX));
   } else if (value.integer <= INT32_MIN) {
     return {fmt::format("(-{0}{1} - 1{1})", INT32_MAX, suffix), type};

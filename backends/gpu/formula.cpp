@@ -197,7 +197,7 @@ class FunctionWriter {
   }
 
   Operand branch_of(const Expr& x) {
-    const Operand result = code_.variable(code_.literal(x->type, {}), depends_on(x, lane_variables_));
+    const Operand result = code_.variable(code_.literal(x->type, {}), depends_on(without_blocks(x), lane_variables_));
     const std::array heads{fmt::format("if ({} != 0)", emit(x->operands[0]).text), std::string("else")};
     for (size_t arm = 0; arm < 2; ++arm) {
       const auto outside = emitted_;
@@ -283,7 +283,7 @@ class FunctionWriter {
     };
     const Operand extent = emit(x->operands[0]);
     const Operand longest = extent.varies() ? across_lanes(Op::Max, extent) : extent;
-    const bool varies = depends_on(x, lane_variables_);
+    const bool varies = depends_on(without_blocks(x), lane_variables_);
     const Operand low = code_.variable(code_.literal(0), varies);
     const Operand high = code_.variable(extent, varies);
 

@@ -128,18 +128,12 @@ Values split_sources(Rewriter& b, const Node& node) {
     require(bool(widest), "{}: one loop reads more than {} tensors, which is more than a GPU can bind", origin_of(node),
             kMostSources);
     const Expr stored = element_of(b.map(shape, widest));
-    body = rewrite(body, [&](const Expr& part) { return part == widest ? stored : part; });
+    body = replaced(body, widest, stored);
   }
   return {b.map(shape, body)};
 }
 
 }  // namespace
-
-const Dim& size_named(const Call& call, std::string_view name) {
-  const auto found = std::ranges::find(call.sizes, name, &std::pair<std::string, Dim>::first);
-  invariant(found != call.sizes.end(), "a Call lacks a size");
-  return found->second;
-}
 
 bool is_call(const Node& node, std::string_view kernel) {
   return node.as<Call>() != nullptr && node.as<Call>()->kernel == kernel;

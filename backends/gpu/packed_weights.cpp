@@ -11,12 +11,12 @@ namespace netkiln::gpu {
 namespace {
 
 /// A constant of 8 or 16 bits as words, in each of which are the elements of one column in neighbouring rows. Then
-/// neighbouring columns are still a quad.
+/// neighbouring columns are still a quad. The result is a matrix, so that no kernel takes it for PackedLevels::words.
 Tensor in_words(const Tensor& narrow, int64_t columns, int64_t rows) {
   const int64_t width = bytes_of(narrow.type());
   const int64_t per_word = 4 / width;
   const int64_t word_rows = ceil_div(rows, per_word).value();
-  const Tensor words(DType::Int32, {narrow.size() / columns / rows, word_rows, columns});
+  const Tensor words(DType::Int32, {narrow.size() / columns / rows * word_rows, columns});
   const auto from = narrow.bytes();
   const auto to = words.bytes();
   for (int64_t row = 0; row < narrow.size() / columns; ++row) {
@@ -59,8 +59,9 @@ class Packer {
     const size_t outer = x->rank() - 2;
     const Value words = b_.constant(in_words(*x->constant, x->shape.back().value(), x->shape[outer].value()));
     const Index& at = element->operands;
-    const Expr word = load(
-        words, {flat_position(sublist(at, 0, outer), sublist(x->shape, 0, outer)), at[outer] / (32 / bits), at.back()});
+    const Expr matrix = flat_position(sublist(at, 0, outer), sublist(x->shape, 0, outer));
+    const Expr word =
+        load(words, {matrix * ceil_div(x->shape[outer], 32 / bits).value() + at[outer] / (32 / bits), at.back()});
     const Expr shifted = binary(Op::ShiftRight, word, at[outer] % (32 / bits) * bits);
     return cast(x->type == DType::Bool ? shifted & 1 : shifted, x->type);
   }

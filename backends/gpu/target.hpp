@@ -3,6 +3,7 @@
 #include <map>
 
 #include "backends/common/artifact.hpp"
+#include "backends/common/kernel_arguments.hpp"
 #include "backends/gpu/language.hpp"
 #include "graph/build/rewriter.hpp"
 
@@ -46,7 +47,6 @@ struct Target {
   Values (*own_kernel)(Rewriter& b, const Node& node);
 };
 
-const Dim& size_named(const Call& call, std::string_view name);
 bool is_call(const Node& node, std::string_view kernel);
 
 /// Each reason why compile() would refuse an optimised graph.

@@ -5,6 +5,7 @@
 #include "backends/common/storage.hpp"
 #include "backends/common/template.hpp"
 #include "backends/gpu/layout.hpp"
+#include "backends/gpu/wide_integers.hpp"
 #include "graph/ir/error.hpp"
 
 namespace netkiln::gpu {
@@ -31,7 +32,8 @@ std::string UniformInjector::size(const Dim& value) {
 }
 
 std::optional<std::string> UniformInjector::argument(const Expr& number) {
-  if (!arguments_.contains(number)) return std::nullopt;
+  // A bound beyond 32 bits stays a literal, which saturates.
+  if (!arguments_.contains(number) || !constants_fit_32_bits(number)) return std::nullopt;
   const Expr bits = is_float(number->type) ? bit_cast(cast(number, DType::Float32), DType::Int32) : number;
   return size(fmt::format("number{}", words_.size()), static_cast<int32_t>(bits->constant.integer));
 }

@@ -16,9 +16,4 @@ Values add_call(Builder& b, const Node& node, const Values& operands, Call call,
   return sublist(b.add(std::move(call), operands, node.formula, joined({results, scratch})), 0, results.size());
 }
 
-int combine_code(std::optional<Op> combine) {
-  static constexpr std::array kOrder{Op::Add, Op::Mul, Op::Min, Op::Max};
-  return static_cast<int>(std::ranges::find(kOrder, combine) - kOrder.begin());
-}
-
 }  // namespace netkiln::wasm

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "backends/common/kernel_arguments.hpp"
 #include "graph/build/rewriter.hpp"
 
 namespace netkiln::wasm {
@@ -12,8 +13,5 @@ Values add_call(Builder& b, const Node& node, const Values& operands, Call call,
                 const std::vector<TensorType>& scratch = {});
 
 inline int64_t whole_blocks(int64_t size, int64_t block) { return (size + block - 1) / block; }
-
-/// The number of `enum Combine` in templates/wasm/lib/arithmetic.hpp.
-int combine_code(std::optional<Op> combine);
 
 }  // namespace netkiln::wasm

@@ -278,7 +278,7 @@ std::string FormulaWriter::write_fold(const Expr& fold) {
   if (varies(extent)) {
     // Lanes that have finished repeat their last term's loads, and drop it.
     const Expr step = counter(fold->id);
-    term = rewrite(term, [&](const Expr& part) { return part == step ? max(min(step, extent - 1), 0) : part; });
+    term = replaced(term, step, max(min(step, extent - 1), 0));
     term = select(step < extent, term, nothing);
     limit = fmt::format("__builtin_reduce_max(first_lanes({}, count, 0))", vector(extent));
   } else {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "backends/common/kernel_arguments.hpp"
 #include "backends/common/operation_count.hpp"
 #include "backends/wasm/lambdas.hpp"
 #include "graph/build/indexing.hpp"
@@ -165,9 +166,9 @@ Launch KernelWriter::write_call(const Node& node, const std::optional<Dim>& pitc
   if (kernel.names_element) tags["element"] = element_type(node.operands[0]->type);
   for (const auto& [name, role] : kernel.formulas) {
     const auto formula = [&] {
-      const auto found = std::ranges::find(call.formulas, name, &Call::Formulas::value_type::first);
-      invariant(found != call.formulas.end(), "a Call lacks a formula");
-      return found->second;
+      const Expr found = formula_named(call, name);
+      invariant(static_cast<bool>(found), "a Call lacks a formula");
+      return found;
     };
     const Shape& shape = node.output()->shape;
     switch (role) {

@@ -19,7 +19,7 @@ std::string write_per_query(FormulaWriter& writer, const Expr& formula, const Sh
 /// Writes a row of a product's left operand, which has the result's axes, with `length` in place of its last.
 std::string write_row(FormulaWriter& writer, const Expr& element, const Shape& result, const std::string& length);
 
-/// The decoding formula of a Panels, for templates/wasm/lib/stored_product.hpp.
+/// A formula of kept_decoding(), for templates/wasm/lib/stored_product.hpp.
 std::string write_weights(FormulaWriter& writer, const Expr& element);
 
 /// Recurrent's formulas: `gated_hidden` returns its value, and `update` stores all states once it has computed them.

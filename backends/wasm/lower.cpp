@@ -5,6 +5,7 @@
 #include "backends/wasm/lower_products.hpp"
 #include "backends/wasm/lower_quantised.hpp"
 #include "backends/wasm/lower_sparse.hpp"
+#include "backends/wasm/lower_stored.hpp"
 #include "backends/wasm/lower_windows.hpp"
 #include "backends/wasm/quantising.hpp"
 #include "backends/wasm/windows.hpp"

@@ -59,8 +59,7 @@ Values lower_attention(Builder& b, const Node& node) {
               {"queries", shape[1]}};
   const Values operands{add_view(sizes, "q", node.operands[0]), add_view(sizes, "k", node.operands[1]),
                         add_view(sizes, "v", node.operands[2])};
-  const Expr first = attention.first_key ? max(attention.first_key, 0) : typed(0, DType::Int32);
-  const Expr end = attention.end_key ? min(attention.end_key, keys) : typed(keys, DType::Int32);
+  const auto [first, end] = key_range(attention, keys);
   return add_call(b, node, operands,
                   {.kernel = "attention",
                    .sizes = sizes,

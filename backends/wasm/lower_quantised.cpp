@@ -133,25 +133,6 @@ Values lower_integer_product(Rewriter& b, const Node& node) {
   return add_call(b, node, packed, call);
 }
 
-Values lower_stored_product(Builder& b, const Node& node) {
-  const Value weights = node.operands[1];
-  if (!weights->fixed || weights->type != DType::Float32 || weights->rank() != 2) return {};
-  const Expr decoding = kept_decoding(b, weights);
-  if (!decoding) return {};
-  const Shape& shape = node.output()->shape;
-  const Dim rows = product(shape, 0, shape.size() - 1);
-  const int64_t depth = weights->shape[0].value();
-  const TileShape tile = choose_tile(DType::Float32, rows, shape.back().value(), depth, /*shared=*/true);
-  const int64_t columns = std::min(block_columns(tile, shape.back(), 4 * depth), 2 * kChunk);
-  const Sizes sizes{{"rows", rows}, {"depth", depth}, {"block_columns", columns}};
-  return add_call(b, node, {node.operands[0]},
-                  {.kernel = "stored_gemm",
-                   .sizes = joined({tile.sizes(), sizes}),
-                   .formulas = {{"weights", decoding}},
-                   .tiles = ceil_div(shape.back(), columns),
-                   .scratch_bytes = 4 * columns * (depth + 1)});
-}
-
 Values lower_wide_nibble_product(Builder& b, const Node& node) {
   const Value weights = node.operands[1];
   if (!is_large_weight(weights) || weights->type != DType::Float32 || weights->rank() != 2) return {};
@@ -162,30 +143,6 @@ Values lower_wide_nibble_product(Builder& b, const Node& node) {
   Call call = blocks_of_rows("wide_nibble_gemm", node, depth, *levels);
   call.scratch_bytes += 22 * (depth + 32);
   return add_call(b, node, {node.operands[0], levels->words, levels->scales, levels->zero_points}, call);
-}
-
-Graph read_weights_as_kept(const Graph& graph) {
-  const WeightUses uses(graph);
-  return Rewriter::run(graph, [&](Rewriter& b, const Node& node) -> Values {
-    if (node.as<Map>() == nullptr || node.output()->fixed) return {};
-    const auto kept = [&](const Expr& element) {
-      if (element->op != Op::Load || !element->source->fixed) return element;
-      const Value weights = element->source;
-      const Index& at = element->operands;
-      if (weights->rank() == 2 && uses.is_multiplied(weights)) {
-        if (const Expr decoding = kept_decoding(b, weights)) return decoded_at(decoding, at);
-        if (weights->type != DType::Float32) return element;
-        const Value panels = pack_panels(b, weights, {.rows = 1, .vectors = kPanelColumns / 4, .group = 1});
-        return load(panels, {at[1] / kPanelColumns, at[0], at[1] % kPanelColumns, 0});
-      }
-      // A lookup decodes only the rows that it is asked for.
-      const bool is_lookup =
-          std::ranges::any_of(at, [](const Expr& position) { return depends_on(position, kLoadBit); });
-      const Expr formula = is_lookup && is_large_weight(weights) ? stored_formula(weights) : Expr();
-      return formula ? at_index(formula, at) : element;
-    };
-    return {b.map(node.output()->shape, rewrite(node.formula, kept))};
-  });
 }
 
 }  // namespace netkiln::wasm

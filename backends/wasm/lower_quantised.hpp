@@ -7,15 +7,8 @@ namespace netkiln::wasm {
 /// The rule that gives an int16 MatMul or Conv to an 8-bit kernel, where its operands come from bytes.
 Values lower_integer_product(Rewriter& b, const Node& node);
 
-/// A float32 MatMul on weights that stay compressed, or nothing if they are to be expanded at load.
-Values lower_stored_product(Builder& b, const Node& node);
-
-/// The same for 4-bit weights by activations of 16 bits, or nothing for other weights.
+/// A float32 MatMul of 4-bit weights by activations of 16 bits, or nothing for other weights.
 Values lower_wide_nibble_product(Builder& b, const Node& node);
-
-/// Lets Maps, such as embedding lookups, read large weights in the form in which they are kept, so that no other copy
-/// is made for them.
-Graph read_weights_as_kept(const Graph& graph);
 
 /// The kernels that round the activations: by rows for 8-bit weights with one scale a column, and by blocks for 4 bits.
 /// They take over the graph's own rounding, which they recognise only while its nodes aren't Calls yet.

@@ -6,6 +6,12 @@
 #include "graph/build/tensor_ops.hpp"
 
 namespace netkiln::wasm {
+namespace {
+
+/// Half of a small level 2 cache.
+constexpr int64_t kCachedBytes = 192 << 10;
+
+}  // namespace
 
 double TileShape::cycles(const Dim& product_rows, int64_t product_columns, int64_t depth) const {
   // Two multiply-adds or two loads a cycle, four cycles before a sum is ready again, and a little for the loop.

@@ -4,9 +4,6 @@
 
 namespace netkiln::wasm {
 
-/// Half of a small level 2 cache.
-inline constexpr int64_t kCachedBytes = 192 << 10;
-
 /// The register tile of templates/wasm/lib/tile.hpp.
 struct TileShape {
   int64_t rows, vectors, group;
@@ -19,7 +16,7 @@ struct TileShape {
 
 /// The cheapest tile. `run` is the length of the pieces in which the depth is contiguous. Weights that are
 /// `shared` with other nodes always get panels of 8 columns, so that all can read one copy.
-TileShape choose_tile(DType type, const Dim& rows, int64_t columns, int64_t run, bool shared = false);
+TileShape choose_tile(DType type, const Dim& rows, int64_t columns, int64_t run, bool shared);
 /// Matrices [..., depth, columns] to [..., panels, steps, the tile's columns, group], padded with zeros.
 Value pack_panels(Builder& b, Value matrices, const TileShape& tile);
 /// How many columns of packed weights to keep in the level 2 cache while the rows go by.

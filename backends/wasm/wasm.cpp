@@ -12,7 +12,7 @@ Artifact compile(Graph graph, const BackendOptions& common, const Options& optio
   // For what a function keeps on the stack besides the arrays that its Call declares. Calls nest a few deep.
   constexpr int64_t kFrameBytes = 8 << 10;
 
-  common.progress("choosing kernels");
+  common.progress("Choosing kernels");
   graph = lower(std::move(graph), options.kernels);
   KernelWriter kernels(graph);
   Artifact artifact = plan_program(graph, kernels, common);

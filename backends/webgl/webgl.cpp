@@ -31,10 +31,10 @@ constexpr gpu::Language kGlsl{
 std::vector<gpu::Launch> tile(gpu::Launch launch) {
   Call& call = launch.call;
   if (call.kernel == "product") {
-    call.constants.insert(call.constants.end(), {{"BATCHED", gpu::size_named(call, "batches") == 1 ? 0 : 1},
-                                                 {"RAGGED", gpu::fills_quads(gpu::size_named(call, "depth")) ? 0 : 1}});
+    call.constants.insert(call.constants.end(), {{"BATCHED", size_named(call, "batches") == 1 ? 0 : 1},
+                                                 {"RAGGED", gpu::fills_quads(size_named(call, "depth")) ? 0 : 1}});
   }
-  call.sizes.emplace_back("count", ceil_div(gpu::size_named(call, "rows"), 4) * gpu::size_named(call, "pitch"));
+  call.sizes.emplace_back("count", ceil_div(size_named(call, "rows"), 4) * size_named(call, "pitch"));
   return {launch};
 }
 

@@ -48,8 +48,7 @@ Values lower_attention(Rewriter& b, const Node& node) {
 
   const int64_t heads = shape[2].value() / keys[2].value();
   const auto with_last = [&](const Dim& size) { return Shape{shape[0], shape[1], shape[2], size}; };
-  const Expr first = attention->first_key ? max(attention->first_key, 0) : typed(0, DType::Int32);
-  const Expr end = attention->end_key ? min(attention->end_key, keys[1]) : typed(keys[1], DType::Int32);
+  const auto [first, end] = key_range(*attention, keys[1]);
   Call call{.kernel = "attention",
             .sizes = {{"queries", shape[1]},
                       {"groups", keys[2]},

@@ -12,16 +12,9 @@ namespace netkiln::webgpu {
 namespace {
 
 using gpu::Launch;
-using gpu::size_named;
 
 /// The quads of a row that a workgroup of `row_product` computes.
 constexpr int64_t kQuadsAcross = 4;
-
-/// Null if there is none.
-Expr formula_named(const Call& call, std::string_view name) {
-  const auto found = std::ranges::find(call.formulas, name, &Call::Formulas::value_type::first);
-  return found != call.formulas.end() ? found->second : Expr();
-}
 
 /// A workgroup of 8 x 8 threads computes 32 rows of 8 quads, or twice as many of either. Larger tiles fetch less,
 /// but must leave enough workgroups to fill a GPU and must not be mostly padding. Each shape is also one more pipeline

@@ -95,9 +95,7 @@ Values own_kernel(Rewriter& b, const Node& node) {
   // One thread does a short row, and a very long one needs more than one workgroup.
   const int64_t length = typical(x->shape.back());
   if (length < 64 || length > 65536) return {};
-  constexpr std::array kCombines{Op::Add, Op::Mul, Op::Min, Op::Max};
-  const auto position = std::ranges::find(kCombines, reduce->combine) - kCombines.begin();
-  return along_rows(b, node, {.kernel = "reduce", .constants = {{"COMBINE", position}}});
+  return along_rows(b, node, {.kernel = "reduce", .constants = {{"COMBINE", combine_code(reduce->combine)}}});
 }
 
 }  // namespace

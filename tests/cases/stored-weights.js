@@ -121,7 +121,23 @@ function compressed(flags, kernel, toleranceOfMax) {
   });
 }
 
+/** Too deep for panels, and with as many columns as one of them has. */
+function deepBytes() {
+  const w = extremes([32776, 8], 'uint8', 0, 255);
+  const feeds = [{ x: extremes([1, 32776], 'uint8', 0, 3) }];
+  const expected = ({ x }) => product(x, 8, (k, n) => w.data[k * 8 + n], 'int32');
+  return layer(
+    'a very deep product by 8 columns of uint8',
+    [],
+    { w },
+    [['MatMulInteger', 'x w', 'y']],
+    feeds,
+    expected,
+  );
+}
+
 export default [
+  deepBytes(),
   multiplied('int4 in blocks', inBlocks('int4', 0, 32)),
   multiplied('uint4 in blocks along the columns', inBlocks('uint4', 1, 16)),
   multiplied('uint8 in blocks of an odd size', inBlocks('uint8', 0, 21)),

@@ -26,9 +26,29 @@ function sums(type, numbers, more) {
   };
 }
 
+const BOUNDS = [1, 2, 2 ** 40];
+const minimums = {
+  name: 'minimums, one with a bound beyond 32 bits',
+  graph: {
+    constants: BOUNDS.map((bound, k) => ({ name: `c${k}`, type: 'int64', dims: [], data: [bound] })),
+    nodes: BOUNDS.map((_, k) => ({ op: 'Min', inputs: ['x', `c${k}`], outputs: [`y${k}`] })),
+  },
+  runs: [
+    {
+      feeds: { x: tensor([3], [0, 2, 5], 'int64') },
+      expected: {
+        y0: tensor([3], [0, 1, 1], 'int64'),
+        y1: tensor([3], [0, 2, 2], 'int64'),
+        y2: tensor([3], [0, 2, 5], 'int64'),
+      },
+    },
+  ],
+};
+
 const refusedOnGpus = (cause) => ({ refusedBy: { webgl: cause, webgpu: cause } });
 
 export default [
+  minimums,
   sums('float32', [0.37, -2.5, 1e30, -1e-30, 7]),
   sums('float16', [0.25, -2.5, 1000, 7]),
   sums('float64', [0.1, -2.5, 1e30, 7], refusedOnGpus('float64')),

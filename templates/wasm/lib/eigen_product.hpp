@@ -1,6 +1,7 @@
 #pragma once
 
-// Products by Eigen: all of them in the `eigen` kernel set, and in the tuned set those of other types than float32.
+// Products by Eigen: all of them in the `eigen` kernel set, and in the tuned set those of types other than float32 and
+// int16.
 
 // Blocks are small enough for Eigen to keep its packed copies on the stack. The module has no allocator.
 #define EIGEN_STACK_ALLOCATION_LIMIT (1 << 20)

@@ -26,7 +26,7 @@ NK_INLINE void expand_depthwise(const float* image, const float* pointwise, cons
 
     // The band before has left the rows that both need at its end.
     const int kept = tile > begin && first_y > 0 ? max(Y::kKernel - Y::kStride, 0) : 0;
-    copy_bytes(expanded.data, expanded.data + band * Y::kStride * line, kept * line * sizeof(float));
+    __builtin_memmove(expanded.data, expanded.data + band * Y::kStride * line, kept * line * sizeof(float));
     const int end_row = min(top + Y::span(band), y.in);
     for (int row = max(top + kept, 0); row < end_row; ++row) {
       const int first_pixel = row * x.in + left;

@@ -8,14 +8,13 @@ namespace nk {
 ///
 /// The epilogue takes four results, their position among all of them, and their column. It may read the very
 /// elements that are being replaced, so a kernel stores each element once, and never anything unfinished.
+/// An epilogue is `Short` if it may be repeated for each register of a tile.
 template <class T, class Columns, class Pitch, class Epilogue, bool Short>
 struct Output {
   T* data;
   [[no_unique_address]] Columns columns;
   [[no_unique_address]] Pitch pitch;
   [[no_unique_address]] Epilogue epilogue;
-  /// Whether the epilogue is short enough to be repeated for each register of a tile.
-  static constexpr bool kShort = Short;
 
   NK_INLINE vec<T> finish(auto results, int row, int column) const {
     return epilogue(results, row * columns + column, column);
