@@ -1,16 +1,8 @@
 #pragma once
 
-#include <unordered_map>
-
-#include "converter/run_task.hpp"
-#include "converter/samples.hpp"
-#include "graph/eval/compare.hpp"
+#include "converter/ties.hpp"
 
 namespace netkiln {
-
-/// compare() as --verify does it: a float passes within `tolerance` of the largest magnitude, or within its usual
-/// bound.
-Comparison compare_leniently(const Tensor& actual, const Tensor& expected, double tolerance);
 
 struct Finding {
   /// The results differ only because equal or nearly equal numbers were put in another order.
@@ -30,19 +22,22 @@ class LayerComparison {
   Finding judge(const Tensors& probed, const Tensors& actual) const;
 
  private:
-  using Layers = std::unordered_map<const Node*, Tensors>;
-
   struct Parting {
     const Node* node;
     std::string how;
   };
 
+  /// The evaluator's run if it makes the back end's choices wherever those differ from its own.
+  struct Replay {
+    Tensors outputs;
+    std::vector<const Node*> ties;
+    std::optional<Parting> parting;  ///< The first difference that no choice explains.
+  };
+
   std::optional<Parting> parting(const Node& node, const Tensors& results, const Tensors& right) const;
-  std::optional<Parting> first_parting(const Layers& layers) const;
+  Replay with_choices_of(const Layers& layers) const;
   std::optional<Parting> first_wrong_layer(const Layers& layers) const;
   bool agree(const Tensors& first, const Tensors& second) const;
-  /// The nodes whose ties can turn the evaluator's results into the expected ones, or none.
-  std::vector<const Node*> ties_to_expected() const;
 
   Graph graph_;
   Sample sample_;

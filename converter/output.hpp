@@ -17,7 +17,7 @@ void check_output(Disk& disk, const Path& folder);
 void replace_output(Disk& disk, const Path& folder, const Files& files);
 
 /// Throws unless --to-json may write `file`: it is new, empty, or a JSON graph other than `model`. Returns the
-/// names of the .npy files that go with the earlier graph.
+/// names in its folder, but for the .npy files that go with the earlier graph.
 std::set<std::string> check_graph_output(Disk& disk, const Path& file, const Path& model);
 
 /// Writes what ModelFile::as_json() gave for `file`: all of it, or nothing.

@@ -4,6 +4,7 @@
 
 #include "converter/backends.hpp"
 #include "graph/build/rewriter.hpp"
+#include "graph/eval/compare.hpp"
 #include "graph/eval/evaluate.hpp"
 #include "graph/ir/error.hpp"
 
@@ -119,7 +120,11 @@ double Verifier::cost_of_weights(const std::vector<Tensors>& results) const {
 
 Job Verifier::next_job(const Files& folder, const Progress& progress) {
   progress((diagnosis_ ? "Comparing layers on " : "Verifying ") + label());
-  if (diagnosis_) return diagnosis_->next_job();
+  if (diagnosis_) {
+    std::optional<Job> job;
+    diagnosing([&] { job = diagnosis_->next_job(); });
+    return *std::move(job);
+  }
   std::vector<Tensors> runs;
   runs.reserve(samples_.size());
   for (const Sample& sample : samples_) runs.push_back(sample.feeds);
@@ -171,7 +176,7 @@ void Verifier::check_results() {
 void Verifier::diagnosing(const std::function<void()>& work) const {
   try {
     work();
-  } catch (const Error& error) {
+  } catch (const std::exception& error) {  // Even if memory runs out, the user must learn of the mismatch.
     fail(fmt::format("The layers could not be compared: {}", error.what()));
   }
 }

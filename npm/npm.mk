@@ -27,7 +27,7 @@ RELEASE_TEST = CASES="$(CASES_FOLDER)" $(WITH_PACKAGE) $(NODE_TEST)
 
 test-npm: tarball all browser
 	$(WITH_PACKAGE) $(NODE_TEST) $(wildcard tests/npm/*.test.js) tests/scale/oversized.test.js \
-		$(foreach name,company output tflite usage verify,tests/cli/$(name).test.js)
+		$(foreach name,company diagnosis output tflite usage verify,tests/cli/$(name).test.js)
 
 npm-conformance: needs-cases tarball browser
 	@BACKENDS="$(or $(BACKENDS),wasm,webgl,webgpu)" $(WITH_PACKAGE) \

@@ -3,7 +3,7 @@
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { copyFileSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { copyFileSync, existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -87,6 +87,22 @@ test('what a killed conversion has left goes with the next, and what a running o
   // The compilers that it started may write for a little longer.
   for (let tries = 0; tries === 0 || (tries < 100 && litterIn(tmp).length > 0); tries++) await convertAgain('out');
   assert.deepEqual(places.map(litterIn), [[], [], ['.netkiln-mine']]);
+});
+
+test('Ctrl-C while the tensors of --to-json are written leaves none of them', async () => {
+  const source = withTensors(1, 400);
+  for (let hasCaught = false; !hasCaught; ) {
+    const cwd = scratchFolder();
+    const child = spawn(CONVERT_MODEL, [source, '--to-json', 'graph.json'], { cwd, stdio: 'ignore' });
+    const ended = once(child, 'exit');
+    const isWriting = () => litterIn(cwd).some((name) => existsSync(join(cwd, name, 'new/graph.0.npy')));
+    while (child.exitCode === null && !isWriting()) await sleep(1);
+    child.kill('SIGINT');
+    const [status, signal] = await ended;
+    // A signal that comes while the files are moved is too late, and then the conversion succeeds.
+    hasCaught = signal === 'SIGINT';
+    assert.deepEqual([status, readdirSync(cwd).length], hasCaught ? [null, 0] : [0, 401]);
+  }
 });
 
 test("--to-json over an earlier graph replaces that graph's tensors, and no one else's", async () => {

@@ -105,3 +105,25 @@ for (const [op, [more, attributes, results, expected]] of Object.entries(CHOICES
     );
   });
 }
+
+test('masked scores make no tie of the others', async () => {
+  const scores = tensor([7], [0.1, 0.9, 0.5, -1e9, -1e9, -1e9, -1e9]);
+  const model = writeGraph({
+    inputs: [{ name: 'x', type: 'float32', dims: scores.dims }],
+    nodes: [node('ArgMax', 'y', ['x'])],
+    outputs: ['y'],
+  });
+  const data = testData({ x: scores }, { y: longs([1], [0]) });
+  await assertFails(verify(model, data, '--backend', 'webgl'), 1, /output 'y' has 1 at position 0, expected 0/);
+});
+
+test('a tie excuses only what follows from it', async () => {
+  const nodes = [
+    node('Add', 'scores', ['sums', 'bias']),
+    node('ArgMax', 'best', ['scores'], { axis: 1 }),
+    node('Sub', 'rest', ['scores', 'bias']),
+    node('Greater', 'positive', ['sums', 'rest']),
+  ];
+  const model = withSums([1e-10, 2e-8, 4e-8, -0.5], nodes, ['best', 'positive']);
+  await assertFails(verify(model), 1, /the results part is .*Greater 'positive'/);
+});

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "converter/run_task.hpp"
+#include "converter/samples.hpp"
+
+// A chooser is a node whose results depend on the order of some floats, its keys: TopK, non-maximum suppression, and
+// ArgMax and its kin. Where keys are equal or nearly so, two correct engines may choose differently.
+
+namespace netkiln {
+
+/// Nodes' results.
+using Layers = std::unordered_map<const Node*, Tensors>;
+
+/// Empty unless the node is a chooser.
+std::vector<Value> keys_of(const Node& node);
+
+/// The choosers whose ties can turn the evaluator's `outputs` into the sample's expected ones, or none. `known` has
+/// those of the evaluator's layers that needn't be computed again.
+std::vector<const Node*> ties_to_expected(const Graph& graph, const Sample& sample, const Tensors& outputs,
+                                          const Layers& known, double tolerance);
+
+}  // namespace netkiln
