@@ -76,7 +76,7 @@ async function replaceModel(prepare?: (signal: AbortSignal) => Promise<void>): P
     model = { file, externalData };
     missing = undefined;
     described = { bindings: '{}', done: Promise.resolve() };
-    const facts = hint(`${bytesText(file.size)}, opset ${inspection.opset}`);
+    const facts = hint(`${bytesText(file.size)}, ${inspection.opset ? `opset ${inspection.opset}` : 'TFLite'}`);
     element('model-status').replaceChildren(create('strong', {}, file.name), ' ', facts);
     offerBindings(inspection.inputs);
     showInspection(inspection);

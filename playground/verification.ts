@@ -1,6 +1,7 @@
 // Shows how each back end did on this device.
 
 import type { BackendName, Summary, VerifiedRun } from 'netkiln';
+import { EMULATORS } from '../runtime-js/src/gpu/emulators.ts';
 import { badge, type Content, create, hint, table } from './dom.ts';
 import { BACKEND_TITLES, errorText, timeText } from './words.ts';
 
@@ -48,7 +49,7 @@ export function verification({ verified }: Summary): HTMLElement[] {
   if (costOfWeights !== undefined) remarks.push(`Rounding the weights moves results by ${errorText(costOfWeights)}.`);
   const graphics = runs.some(({ on, error }) => error !== null && !on.startsWith('wasm')) && graphicsName();
   if (graphics) {
-    const isSoftware = /swiftshader|llvmpipe|software|basic render/i.test(graphics);
+    const isSoftware = EMULATORS.test(graphics);
     remarks.push(isSoftware ? 'This browser has only a software GPU, which is slow.' : `Graphics: ${graphics}.`);
   }
   return [shown, create('p', { className: 'hint' }, remarks.join(' '))];

@@ -136,7 +136,7 @@ export class Download {
         if (error?.syscall) throw openFailed(label, error);
         fail('FILE_CUT_OFF', `${label} was cut off after ${length} of ${bytes.length} bytes`, error);
       });
-      if (!value) break;
+      if (!value || this.#closed) break;
       const part = value.subarray(0, bytes.length - length);
       bytes.set(part, length);
       const summed = length - (length % 8);

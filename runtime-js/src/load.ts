@@ -53,8 +53,7 @@ async function attempt<T>(
     const failure = explained(error, 'UNSUPPORTED', `${name} could not start`);
     // A faulty file must not stay in the storage. If it came from there, the server may have a good one, but weights
     // that were given may be a stream, which can't be read again.
-    const isFaulty = failure.code.startsWith('FILE') || (failure.cause as Error)?.name === 'CompileError';
-    if (isFaulty && (await cache?.forget()) && !options.weights)
+    if (failure.code.startsWith('FILE') && (await cache?.forget()) && !options.weights)
       return attempt(folder, backends, name, options, work, note);
     throw failure;
   } finally {

@@ -50,7 +50,7 @@ export function createModel(
 ): Model {
   const live = (): Runner => runner ?? refuseReleased();
   let readFeeds = feedReader(manifest, (runner as AsyncRunner).takes);
-  const tools = { fail, sizeChecker, copyOut, enqueue: WITH_GPU ? enqueue : undefined };
+  const tools = { fail, sizeChecker, copyOut, live, enqueue: WITH_GPU ? enqueue : undefined };
   let keeper: Keeper | undefined = createKeeper?.(manifest, tools, seed, (runner as AsyncRunner).states) ?? forgetful();
   const results = resultWriter(manifest);
   let queue: Promise<unknown> = Promise.resolve();

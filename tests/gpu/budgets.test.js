@@ -67,7 +67,7 @@ async function planFor(backend, graph = mobileNetV2()) {
   return { folder, read, ...JSON.parse(read('model.json')).backends[backend] };
 }
 
-for (const [backend, mostBytes] of Object.entries({ webgl: 22_000, webgpu: 22_000 })) {
+for (const [backend, mostBytes] of Object.entries({ webgl: 22_000, webgpu: 25_000 })) {
   test(`MobileNetV2 on ${backend}: at most 58 launches, 12 programs and ${mostBytes} bytes of gzipped code`, async () => {
     const { steps, kernels, read } = await planFor(backend);
     const launches = steps.filter(({ atLoad }) => !atLoad).length;

@@ -160,10 +160,15 @@ for (const [backend, location] of Object.entries({ wasm: 'cpu', webgl: 'texture'
       first.dispose();
       const values = (await Promise.all(reads)).map(String);
       const disposed = await outcome(model.run({ ...sampleFeeds(), state: first }));
+      const unread = (await model.run(sampleFeeds(), ['next'])).next;
+      const last = unread.getData().catch(({ code }) => code);
+      unread.dispose();
       await model.release();
-      return { readBacks, places, values, disposed };
+      // A read that is under way must settle too.
+      return { readBacks, places, values, disposed, last: String(await last) };
     }, backend);
-    const { disposed, ...rest } = seen;
+    const { disposed, last, ...rest } = seen;
+    assert.match(last, /^(2,3|DEVICE_LOST)$/);
     assert.deepEqual(rest, { readBacks: 0, places: [location, 'cpu'], values: ['2,3', '3,4', '4,5'] });
     assert.match(disposed, backend === 'wasm' ? /resolved/ : /^BAD_FEED: Input "state" .*disposed/);
     assert.deepEqual(await liveObjects(host), []);

@@ -132,6 +132,9 @@ test('a state can be read, and fed again to return to that point', async () => {
     model.state.map((state) => [...state.read().data]),
     [[1, 2, 3], [-1, -2, -3], [6]],
   );
+  await model.release();
+  assert.throws(() => first.read(), { code: 'RELEASED' });
+  await assert.rejects(first.download(), { code: 'RELEASED' });
 });
 
 test('a state may decide a size', async (t) => {

@@ -64,12 +64,18 @@ for (const name of ['node', 'chromium']) {
         counts.push([model.threads, next.data[0]]);
         await model.release();
       }
+      for (let k = 0; k < 2; k++) {
+        // The workers are at work long before these weights fail to come.
+        const weights = new ReadableStream();
+        await load({ threads: 2, weights, signal: AbortSignal.timeout(1500) }).catch(({ code }) => counts.push(code));
+      }
       const together = await Promise.all([load({ threads: 2 }), load({ threads: 2 })]);
       await Promise.all(together.map((model) => model.release()));
       WebAssembly.Memory = Memory;
       return { counts, memories: memories.length };
     });
-    assert.deepEqual(outcome, { counts: [3, 2, 3, 2, 3].map((threads) => [threads, 1]), memories: 2 });
+    const counts = [...[3, 2, 3, 2, 3].map((threads) => [threads, 1]), 'ABORTED', 'ABORTED'];
+    assert.deepEqual(outcome, { counts, memories: 2 });
   });
 }
 

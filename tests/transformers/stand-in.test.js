@@ -110,48 +110,53 @@ test("the library's own operators give ONNX Runtime's results", async (t) => {
   for (const [k, result] of ours.entries()) assertClose(result, theirs[k], 1e-6);
 });
 
-test('a cache is a handle, which outlasts the turn of another generation', async (t) => {
-  const graph = {
-    inputs: [
-      { name: 'x', type: 'float32', dims: [1] },
-      { name: 'past', type: 'float32', dims: ['length'] },
-    ],
-    nodes: [
-      { op: 'Concat', inputs: ['past', 'x'], outputs: ['present'], attributes: { axis: 0 } },
-      { op: 'ReduceSum', inputs: ['present'], outputs: ['sum'] },
-    ],
-    outputs: ['sum', 'present'],
-  };
-  cpSync(await convert(graph, ['--state', 'past=present']), join(root, 'models/test/log/onnx/model'), {
-    recursive: true,
-  });
-  write(root, { 'hub/test/log/config.json': '{ "model_type": "custom" }' });
-  const { page } = await openApp(t, root, 'netkiln');
-  const seen = await page.evaluate(async () => {
-    const model = await library.PreTrainedModel.from_pretrained('test/log', { dtype: 'fp32' });
-    const floats = (...data) => new library.Tensor('float32', data, [data.length]).ort_tensor;
-    const step = (x, past) => model.sessions.model.run({ x: floats(x), past });
-    const a1 = await step(1, floats());
-    const a2 = await step(2, a1.present);
-    const isCopied = !!a2.present.cpuData;
-    const b1 = await step(10, floats());
-    const a3 = await step(3, a2.present);
-    const b2 = await step(20, b1.present);
-    const stale = await step(0, a1.present).catch(({ message }) => message);
-    return {
-      isCopied,
-      sums: [a2, a3, b2].map(({ sum }) => sum.data[0]),
-      cache: [...b2.present.data],
-      dims: a3.present.dims,
-      stale,
+for (const backend of ['wasm', 'webgl'])
+  test(`on ${backend}, a cache is a handle, which outlasts the turn of another generation`, async (t) => {
+    const graph = {
+      inputs: [
+        { name: 'x', type: 'float32', dims: [1] },
+        { name: 'past', type: 'float32', dims: ['length'] },
+      ],
+      nodes: [
+        { op: 'Concat', inputs: ['past', 'x'], outputs: ['present'], attributes: { axis: 0 } },
+        { op: 'ReduceSum', inputs: ['present'], outputs: ['sum'] },
+      ],
+      outputs: ['sum', 'present'],
     };
+    cpSync(
+      await convert(graph, ['--state', 'past=present', '--backend', backend]),
+      join(root, 'models/test/log/onnx/model'),
+      {
+        recursive: true,
+      },
+    );
+    write(root, { 'hub/test/log/config.json': '{ "model_type": "custom" }' });
+    const { page } = await openApp(t, root, 'netkiln');
+    const seen = await page.evaluate(async () => {
+      const model = await library.PreTrainedModel.from_pretrained('test/log', { dtype: 'fp32' });
+      const floats = (...data) => new library.Tensor('float32', data, [data.length]).ort_tensor;
+      const step = (x, past) => model.sessions.model.run({ x: floats(x), past });
+      const a1 = await step(1, floats());
+      const a2 = await step(2, a1.present);
+      const isCopied = !!a2.present.cpuData;
+      const b1 = await step(10, floats());
+      const a3 = await step(3, a2.present);
+      const b2 = await step(20, b1.present);
+      const stale = await step(0, a1.present).catch(({ message }) => message);
+      return {
+        isCopied,
+        sums: [a2, a3, b2].map(({ sum }) => sum.data[0]),
+        cache: [...(await b2.present.getData())],
+        dims: a3.present.dims,
+        stale,
+      };
+    });
+    assert.match(seen.stale, /a later step has replaced it/);
+    assert.deepEqual(
+      { ...seen, stale: '' },
+      { isCopied: false, sums: [3, 6, 30], cache: [10, 20], dims: [3], stale: '' },
+    );
   });
-  assert.match(seen.stale, /a later step has replaced it/);
-  assert.deepEqual(
-    { ...seen, stale: '' },
-    { isCopied: false, sums: [3, 6, 30], cache: [10, 20], dims: [3], stale: '' },
-  );
-});
 
 test("Vite's plugin puts netkiln in, in the dev server and in a build", async (t) => {
   const vite = await importTool('vite/dist/node/index.js');

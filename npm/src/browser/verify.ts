@@ -1,14 +1,12 @@
 // --verify in a browser: the folder runs in this worker, on the device's own processor and GPU.
 
 import { runTask, type Task } from '../../../converter/assets/verify/run.ts';
+import { hasRelaxedSimd } from '../../../runtime-js/src/wasm/relaxed.ts';
 import type { LoadOptions, Model, ModelError, Note } from '../../../runtime-js/types/index.d.ts';
 import type { Files, RunJob } from '../core.ts';
 import { replaceReferences } from '../references.ts';
 
 type Load = (options: LoadOptions) => Promise<Model>;
-
-/** A module whose one function uses f32x4.relaxed_madd. */
-const RELAXED_PROBE = Uint8Array.from(atob('AGFzbQEAAAABBQFgAAF7AwIBAAoPAQ0BAXsgACAAIAD9hQIL'), (c) => c.charCodeAt(0));
 
 /** Says why this device can't run a build. That is no fault of the conversion. */
 class NotHere extends Error {
@@ -22,7 +20,7 @@ class NotHere extends Error {
 
 /** load() falls back to a plainer build, whose error and time must not stand under the name of the one asked for. */
 async function loadExactly(load: Load, options: LoadOptions): Promise<Model> {
-  if (options.relaxedSimd && !WebAssembly.validate(RELAXED_PROBE)) {
+  if (options.relaxedSimd && !hasRelaxedSimd()) {
     throw new NotHere({ code: 'UNSUPPORTED', message: 'This browser has no relaxed SIMD' });
   }
   const model = await load(options).catch((error: ModelError) => {

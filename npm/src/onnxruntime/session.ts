@@ -74,9 +74,15 @@ export class ModelSession {
     const feeds: Record<string, Feed> = { ...given };
     for (const state of this.#model.state) {
       const feed = given[state.input];
-      if (feed && isHandle(feed) && feed.isHeldIn(state)) delete feeds[state.input];
+      const handle = feed && isHandle(feed) ? feed : undefined;
+      if (handle?.isHeldIn(state)) {
+        delete feeds[state.input];
+        continue;
+      }
       // Another generation is taking its turn, and the one before it may want to go on later.
-      else for (const handle of this.#handles.get(state) ?? []) await handle.save();
+      for (const earlier of this.#handles.get(state) ?? []) await earlier.save();
+      // A GPU back end would take a handle for a buffer.
+      if (handle) feeds[state.input] = new Tensor(handle.type, handle.data, handle.dims);
     }
 
     const results = Object.entries(await this.#model.run(feeds));

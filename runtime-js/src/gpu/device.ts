@@ -66,9 +66,6 @@ export interface Device {
 /** Rejects if this host can't run the back end. */
 export type DeviceOpener = (plan: GpuPlan, options: LoadOptions) => Promise<Device>;
 
-/** Chromium's, Mesa's and Windows's. */
-export const EMULATORS = /swiftshader|llvmpipe|lavapipe|softpipe|basic render|software/i;
-
 export function deviceLost(api: string, reason?: string): never {
   fail('DEVICE_LOST', `The ${api} was lost${reason ? ` (${reason})` : ''}`);
 }

@@ -26,6 +26,8 @@ interface Tools {
   readonly fail: typeof fail;
   readonly sizeChecker: typeof sizeChecker;
   readonly copyOut: typeof copyOut;
+  /** Throws once the model is released. */
+  live(): unknown;
   /** Does the work after the runs already queued. */
   enqueue?<T>(work: () => Promise<T>): Promise<T>;
 }
@@ -95,6 +97,13 @@ export function createKeeper(
   const asTensor = ({ input, outerAxis }: Kept, value: Value) =>
     tools.copyOut(input, withAxisMoved(value, 0, outerAxis));
 
+  function read(state: Kept) {
+    // A released model's memory may be another's by now.
+    tools.live();
+    if (onGpu) tools.fail('UNSUPPORTED', 'A state on a GPU has to be waited for: use download()');
+    return state.dims && asTensor(state, current(state));
+  }
+
   const publicFace = (state: Kept, k: number): State => ({
     input: state.input.name,
     output: outputs[state.output].name,
@@ -104,14 +113,9 @@ export function createKeeper(
     get changes() {
       return state.changes;
     },
-    read: () =>
-      onGpu
-        ? tools.fail('UNSUPPORTED', 'A state on a GPU has to be waited for: use download()')
-        : state.dims && asTensor(state, current(state)),
-    async download() {
-      const copy = async () => state.dims && asTensor(state, onGpu ? await onGpu.download(k) : current(state));
-      return onGpu ? tools.enqueue?.(copy) : copy();
-    },
+    read: () => read(state),
+    download: async () =>
+      onGpu ? tools.enqueue?.(async () => state.dims && asTensor(state, await onGpu.download(k))) : read(state),
   });
 
   function zeros({ input, start, outerAxis }: Kept, sizes: readonly number[]): Value {

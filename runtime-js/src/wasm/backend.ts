@@ -7,6 +7,7 @@ import { instantiate, type Kernels, type ThreadSetup } from './kernels.ts';
 import { Machine, type WasmControl } from './machine.ts';
 import { createMemory, stackEnd } from './memory.ts';
 import type { Pool, PoolStarter } from './pool.ts';
+import { hasRelaxedSimd } from './relaxed.ts';
 
 /** What is bundled only for the models that need it. */
 interface Parts {
@@ -14,17 +15,7 @@ interface Parts {
   readonly control?: WasmControl;
 }
 
-/** A module with one function: three empty vectors, and f32x4.relaxed_madd. */
-// biome-ignore format: one section a line
-const RELAXED_PROBE = [
-  0, 97, 115, 109, 1, 0, 0, 0,
-  1, 5, 1, 96, 0, 1, 123,
-  3, 2, 1, 0,
-  10, 15, 1, 13, 1, 1, 123, 32, 0, 32, 0, 32, 0, 253, 133, 2, 11,
-];
-
-const usesRelaxed = ({ relaxedSimd }: LoadOptions): boolean =>
-  relaxedSimd !== false && WebAssembly.validate(new Uint8Array(RELAXED_PROBE));
+const usesRelaxed = ({ relaxedSimd }: LoadOptions): boolean => relaxedSimd !== false && hasRelaxedSimd();
 
 async function compile(download: Download, name: string): Promise<WebAssembly.Module> {
   const content = await download.content(name);
@@ -49,7 +40,7 @@ function createRunner(plan: WasmPlan, machine: Machine, memory: WebAssembly.Memo
     runSync: (feeds) => machine.run(plan.stages, feeds),
     place: (feeds) => machine.prepare(plan.stages[0], feeds).receive,
     profile: () => machine.profiler?.entries(),
-    release: () => pool?.release(memory),
+    release: () => pool?.release(),
   };
 }
 
@@ -75,7 +66,9 @@ async function start(plan: WasmPlan, loading: Loading, { startPool, control }: P
     const [kernels] = await Promise.all([startThreads(), download.read('weights.bin', weights)]);
     return createRunner(plan, new Machine(plan, kernels, memory, heap, control), memory, pool);
   } catch (error) {
-    await pool?.stop();
+    // Nothing more may be written to a memory that the next load can get.
+    if (WITH_THREADS) download.close();
+    await pool?.release();
     throw error;
   }
 }

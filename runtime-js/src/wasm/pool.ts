@@ -19,10 +19,8 @@ export interface Pool {
    * caller does the work alone.
    */
   serve(module: WebAssembly.Module, memory: WebAssembly.Memory, kernels: Kernels): Promise<Kernels>;
-  /** For a load that fails. */
-  stop(): Promise<void>;
-  /** Stops, and leaves the memory to the next load. */
-  release(memory: WebAssembly.Memory): Promise<void>;
+  /** Stops the workers. If they were all at work and say that they have left, the next load gets the memory. */
+  release(): Promise<void>;
 }
 
 /** Gives nothing, and notes why, where threads are known not to work. */
@@ -81,6 +79,8 @@ function createPool(plan: WasmPlan, size: number, note: Loading['note']): Pool |
   const listeners: ((problem?: string) => void)[] = [];
   const watchdog = createWatchdog(stop);
   let served: Kernels | undefined;
+  /** Set while every worker is at work in it. */
+  let shared: WebAssembly.Memory | undefined;
   let timer: ReturnType<typeof setTimeout> | undefined;
 
   const answerOf = (worker: number): Promise<void> =>
@@ -97,7 +97,7 @@ function createPool(plan: WasmPlan, size: number, note: Loading['note']): Pool |
   async function stop(): Promise<void> {
     if (timer) clearTimeout(timer);
     served?.stop();
-    served = undefined;
+    served = shared = undefined;
     await Promise.all(helpers.splice(0).map((helper) => helper.terminate()));
   }
 
@@ -131,17 +131,18 @@ function createPool(plan: WasmPlan, size: number, note: Loading['note']): Pool |
         });
         await within(MS_TO_START, started);
         for (const helper of helpers) helper.unref?.();
+        shared = served && memory;
       } catch (error) {
         await giveUp(error);
       }
       return watchdog.watch(kernels);
     },
-    stop,
-    async release(memory) {
-      if (!served) return;
+    async release() {
+      const memory = shared;
+      if (!memory) return stop();
       // A browser doesn't say when a terminated worker has ended, so each must say that it has left the memory.
       const stopped = Promise.all(helpers.map((_, i) => answerOf(i)));
-      served.stop();
+      served?.stop();
       const isUnused = await within(MS_TO_STOP, stopped).catch(() => false);
       await stop();
       if (isUnused) recycle(memory);

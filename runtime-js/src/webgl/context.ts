@@ -36,7 +36,10 @@ export class Poller {
     }
   }
 
+  /** For when the context is closed too, on which a wait that is under way then ends. */
   close(): void {
+    // A closed port drops the message that it waits for.
+    this.#channel.port1.onmessage?.(new MessageEvent('message'));
     this.#channel.port1.close();
   }
 }

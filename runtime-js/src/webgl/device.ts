@@ -2,13 +2,13 @@ import { fail } from '../errors.ts';
 import {
   type Device,
   deviceLost,
-  EMULATORS,
   type Program,
   readOffsets,
   type Schedule,
   uniformBlocks,
   wordsAt,
 } from '../gpu/device.ts';
+import { EMULATORS } from '../gpu/emulators.ts';
 import { type Placed, QUAD_BYTES, type Words } from '../gpu/layout.ts';
 import { checkAlive, checkLinked, createContext, type Gl, Poller, startPrograms } from './context.ts';
 import { WebGlExchange } from './exchange.ts';

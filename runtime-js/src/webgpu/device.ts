@@ -1,14 +1,7 @@
 import type { LoadOptions } from '../../types/index.d.ts';
 import { fail } from '../errors.ts';
-import {
-  type Device,
-  EMULATORS,
-  type Program,
-  readOffsets,
-  type Schedule,
-  uniformBlocks,
-  wordsAt,
-} from '../gpu/device.ts';
+import { type Device, type Program, readOffsets, type Schedule, uniformBlocks, wordsAt } from '../gpu/device.ts';
+import { EMULATORS } from '../gpu/emulators.ts';
 import { type Placed, QUAD_BYTES, tooLarge, type Words } from '../gpu/layout.ts';
 import type { GpuPlan, Step } from '../gpu/plan.ts';
 import { WebGpuExchange } from './exchange.ts';
