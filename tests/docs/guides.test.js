@@ -23,10 +23,13 @@ const steady = (text) =>
     .replaceAll(/(?<=[_-])[\da-f]{6,8}\b/g, '#')
     .replaceAll(/ +/g, ' ');
 
+/** npm's warnings are about the machine's own settings. */
+const env = { ...process.env, npm_config_loglevel: 'error' };
+
 async function transcriptOf(block, cwd) {
   let transcript = '';
   for (const [line, command] of block.matchAll(/^\$ (.*)$/gm)) {
-    const { stdout } = await runProgram('sh', ['-c', `{ ${command}\n} 2>&1`], { cwd });
+    const { stdout } = await runProgram('sh', ['-c', `{ ${command}\n} 2>&1`], { cwd, env });
     transcript += `${line}\n${stdout}`;
   }
   return transcript;
