@@ -98,8 +98,9 @@ try {
     const entries = suite
       .entries({ cases: options.cases, softwareGpu: machine.softwareGpu && networkNames.length === 0 })
       .filter((entry) => networkNames.length === 0 || networkNames.includes(entry.name));
-    // Measuring only some networks keeps the suite's other rows.
-    const earlier = networkNames.length > 0 ? (results[name]?.rows ?? []) : [];
+    // Measuring only some networks keeps the suite's other rows, if their caption is still true.
+    const keepsRows = networkNames.length > 0 && JSON.stringify(results[name]?.machine) === JSON.stringify(machine);
+    const earlier = keepsRows ? results[name].rows : [];
     const withEarlier = (rows: Row[]) => [...new Map([...earlier, ...rows].map((row) => [row.network, row])).values()];
     const runs: Row[][] = [];
     while (entries.length > 0 && runs.length < runCount) {

@@ -71,7 +71,7 @@ function quantisedEntries(): Entry[] {
   ];
 }
 
-export const PROMPT_TOKENS = 128;
+const PROMPT_TOKENS = 128;
 
 function languageEntries(): Entry[] {
   const [int4, int8, text] = cachedCases('language', ['smollm2_int4', 'smollm2_int8', 'text.json']);

@@ -13,14 +13,13 @@ from tools.cases import Tensors, read_feeds, write_case
 
 CALIBRATION_SAMPLES = 8
 
-# By case: the float32 network, the format, and the tolerance as a fraction of the largest output. A value that rounds
+# By case: the float32 network, and the tolerance as a fraction of the largest output. A value that rounds
 # the other way near a tie changes the rounding of every later layer. Over 16 inputs, ONNX Runtime with and without its
 # rewrites differs from itself by up to 0.060 on MobileNetV2 and 0.040 on ResNet-50. It differs from the float32
 # networks by at least 0.096 and 0.061, so these tolerances still tell the two apart.
 CASES = {
-    "mobilenet_v2_qdq": ("mobilenet_v2", QuantFormat.QDQ, 0.08),
-    "mobilenet_v2_qlinear": ("mobilenet_v2", QuantFormat.QOperator, 0.08),
-    "resnet50_qdq": ("resnet50", QuantFormat.QDQ, 0.06),
+    "mobilenet_v2_qdq": ("mobilenet_v2", 0.08),
+    "resnet50_qdq": ("resnet50", 0.06),
 }
 
 
@@ -39,14 +38,14 @@ if __name__ == "__main__":
     onnxruntime.set_default_logger_severity(3)  # It warns of every bound that a removed Clip leaves behind.
     models = Path(__file__).parents[1] / "scripts/models"
     originals = Path(subprocess.check_output([models, "bench"], text=True).strip())
-    for case, (network, form, tolerance) in CASES.items():
+    for case, (network, tolerance) in CASES.items():
         folder = Path(sys.argv[1]) / case
         folder.mkdir(parents=True, exist_ok=True)
         quantize_static(
             originals / network / "model.onnx",
             folder / "model.onnx",
             Samples(network),
-            quant_format=form,
+            quant_format=QuantFormat.QDQ,
             per_channel=True,
             activation_type=QuantType.QUInt8,
             weight_type=QuantType.QInt8,

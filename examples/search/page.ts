@@ -16,7 +16,9 @@ const tokenizer = new Tokenizer(await asset('tokenizer.json'), await asset('toke
 
 /** The mean of the tokens' vectors, scaled to length 1. One conversion serves every length of text. */
 async function embed(model: Model, text: string): Promise<Float32Array> {
-  const ids: number[] = tokenizer.encode(text).ids.slice(0, MOST_TOKENS);
+  const all: number[] = tokenizer.encode(text).ids;
+  // The last token marks the end, so a text that is cut keeps it.
+  const ids = all.filter((_, k) => k < MOST_TOKENS - 1 || k === all.length - 1);
   const dims = [1, ids.length];
   const { last_hidden_state: tokens } = await model.run({
     input_ids: { data: ids, dims },

@@ -19,7 +19,7 @@ export interface Score {
   readonly value: number;
 }
 
-export const percent = (value: number): string => `${(100 * value).toFixed(1)}%`;
+const percent = (value: number): string => `${(100 * value).toFixed(1)}%`;
 
 /** Fills the list `#scores` with a bar for each score, and marks the best. */
 export function showScores(scores: readonly Score[], format = percent): void {
