@@ -28,13 +28,13 @@ test('a chosen file is classified, and one that is no picture is refused', async
 });
 
 test('the same file can be chosen again after a sample', async () => {
+  await page.getByAltText('A camera on a tripod').click();
+  await bestBecomes('tripod');
   await page.setInputFiles('#file', join(ROOT, 'examples/photos/assets/coffee.jpg'));
   await bestBecomes('espresso');
   // A browser reports a choice only if it differs from what the chooser holds.
   assert.equal(await page.inputValue('#file'), '');
   assert.equal(await page.textContent('#problem'), '');
-  await page.getByAltText('A camera on a tripod').click();
-  await bestBecomes('tripod');
 });
 
 test('a drawing on transparency is classified as it is shown, on white', async () => {
