@@ -66,7 +66,7 @@ test('with `worker`, load() starts a worker of its own, in the dev server and bu
   assert.deepEqual(await resultAt(await startServer(t, config())), [ran([2, 30]), false]);
   const types = readFileSync(join(root, 'model.onnx.d.ts'), 'utf8');
   assert.deepEqual(types.match(/^(import|export function (load|prefetch)).*/gm), [
-    'export function load(options?: LoadOptions): Promise<WorkerModel>;',
+    "export function load(options?: Omit<LoadOptions, 'device' | 'preferredOutputLocation'>): Promise<WorkerModel>;",
   ]);
 });
 

@@ -18,7 +18,7 @@ export function writeDeclarations(model: string, folder: string, inWorker: boole
   );
   // index.d.ts ends with its functions, and in-worker.d.ts starts with an import from it.
   const entry = inWorker
-    ? index.slice(0, index.lastIndexOf('\nexport function load(')) + worker.slice(worker.indexOf('\n') + 1)
+    ? index.slice(0, index.indexOf('\nexport function load(')) + worker.slice(worker.indexOf('\n') + 1)
     : index;
   const text = [`${HEADER}\n`, entry, image].join('\n');
   const found = lstatSync(path, { throwIfNoEntry: false });
