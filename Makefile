@@ -58,9 +58,10 @@ TESTS ?= $(foreach suite,cli compatibility/* conformance gpu operators runtime s
 test-js: $(NODE_MODULES) all browser
 	$(NODE_TEST) $(TESTS)
 
-# Every other test-* target is too slow for `make test`. CI runs them all.
+# Every other test-* target is too slow for `make test`. CI runs them, but for those that need PyTorch or a further build.
+RELEASE_SUITES := test-examples test-hub-models test-sanitize test-transformers
 slow-suites:
-	@sed -n 's/^\(test-[a-z-]*\):.*/\1/p' $(MAKEFILE_LIST) | sort -u | grep -vx -e test-unit -e test-js
+	@sed -n 's/^\(test-[a-z-]*\):.*/\1/p' $(MAKEFILE_LIST) | sort -u | grep -vx $(addprefix -e ,test-unit test-js $(RELEASE_SUITES))
 
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS
 test-sanitize:

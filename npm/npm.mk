@@ -23,11 +23,14 @@ CASES_FOLDER = $(patsubst ~/%,$(HOME)/%,$(CASES))
 RELEASE_TEST = CASES="$(CASES_FOLDER)" $(WITH_PACKAGE) $(NODE_TEST)
 
 .PHONY: test-npm npm-conformance bench-package release-check needs-cases
-.PHONY: check-wine check-git-install check-conformance check-gpu-files check-large-model
+.PHONY: check-wine check-git-install check-conformance check-gpu-files check-large-model check-npm-commands check-long-runs
 
 test-npm: tarball all browser
-	$(WITH_PACKAGE) $(NODE_TEST) $(wildcard tests/npm/*.test.js) tests/scale/oversized.test.js \
-		$(foreach name,company diagnosis output tflite usage verify,tests/cli/$(name).test.js)
+	$(WITH_PACKAGE) $(NODE_TEST) $(wildcard tests/npm/*.test.js) tests/cli/output.test.js tests/cli/usage.test.js
+
+check-npm-commands: tarball all browser
+	$(WITH_PACKAGE) $(NODE_TEST) tests/scale/oversized.test.js \
+		$(foreach name,company diagnosis tflite verify,tests/cli/$(name).test.js)
 
 npm-conformance: needs-cases tarball browser
 	@BACKENDS="$(or $(BACKENDS),wasm,webgl,webgpu)" $(WITH_PACKAGE) \
@@ -37,7 +40,8 @@ bench-package: needs-cases tarball all $(BENCH_MODULES) browser
 	@$(WITH_PACKAGE) "$(TOOLS)/node" bench/package.ts --cases "$(CASES_FOLDER)" --networks "$(NETWORKS)" \
 		--seconds "$(SECONDS_EACH)"
 
-release-check: check-git-install check-large-model hub-models language-models generative-models tflite-models classical-models check-generative-examples
+release-check: check-git-install check-npm-commands check-large-model check-long-runs $(RELEASE_SUITES)
+release-check: hub-models language-models generative-models tflite-models classical-models check-generative-examples
 ifdef CASES
 release-check: check-wine check-gpu-files check-conformance
 else
@@ -50,6 +54,9 @@ needs-cases:
 
 check-git-install: $(NODE_MODULES)
 	$(NODE_TEST) tests/release/git-install.test.js
+
+check-long-runs:
+	@$(MAKE) --no-print-directory test-gpu-long-runs FULL=1
 
 check-large-model: tarball
 	$(RELEASE_TEST) tests/release/large-model.test.js

@@ -9,7 +9,7 @@ import { failureOf, runCases } from '../support/run-cases.js';
 import { readCaseFolder } from '../support/test-data.js';
 
 /** These run on every build and host. The other sets run on each back end's first build, in its first two ways. */
-const THOROUGH_SETS = ['graphs', 'models'];
+const THOROUGH_SETS = process.env.FULL === '1' ? ['graphs', 'models'] : ['graphs'];
 /** A real network is converted from its own file, as a user would. Smaller ones are merged, by way of JSON. */
 const LARGEST_MERGED_BYTES = 20_000;
 

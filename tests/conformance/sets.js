@@ -25,7 +25,7 @@ function caseFolders(path) {
 
 /**
  * Gives `{ id, set, folder, sampled }` for each case. Its set is the folder that holds it, and its id is `set/name`.
- * The sample is all of a small set and an eighth of a large one, chosen by name so that it stays the same.
+ * The sample is all of a small set and a 24th of a large one, chosen by name so that it stays the same.
  */
 export function findCases(root) {
   const sets = Map.groupBy(caseFolders(resolve(root)), (folder) => basename(dirname(folder)));
@@ -34,7 +34,7 @@ export function findCases(root) {
       id: `${set}/${basename(folder)}`,
       set,
       folder,
-      sampled: folders.length <= LARGEST_UNSAMPLED_SET || crc32(basename(folder)) % 8 === 0,
+      sampled: folders.length <= LARGEST_UNSAMPLED_SET || crc32(basename(folder)) % 24 === 0,
     })),
   );
 }

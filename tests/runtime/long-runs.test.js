@@ -71,8 +71,10 @@ async function cycle({ load, sampleFeeds, sampleOutputs, checkOutputs }, { optio
   }
 }
 
-// In software a GPU takes minutes over these, so `make test` leaves them to `make test-gpu-long-runs`.
-const chosen = TARGETS.filter(({ onGpu = false }) => onGpu === (process.env.ON_GPU === '1'));
+// In software a GPU takes minutes over these, so they have targets of their own, and CI does a tenth.
+const { ON_GPU, FULL } = process.env;
+const chosen = TARGETS.filter(({ onGpu = false }) => onGpu === (ON_GPU === '1'));
+const [RUNS, CYCLES] = ON_GPU && !FULL ? [1000, 20] : [10_000, 200];
 
 for (const { name, host: hostName, flags, options } of chosen) {
   test(`long runs: ${name}`, async (t) => {
@@ -81,22 +83,22 @@ for (const { name, host: hostName, flags, options } of chosen) {
     await host.evaluate(watchGpu);
     const empty = await measure(host);
 
-    await t.test('10,000 runs with changing shapes', async () => {
+    await t.test(`${RUNS} runs with changing shapes`, async () => {
       await host.evaluate(async ({ load }, options) => {
         globalThis.model = await load(options);
       }, options);
       await host.evaluate(runMany, 200);
       const before = await measure(host);
       assert.notDeepEqual(before.held, empty.held, 'the test sees nothing of what this back end holds');
-      await host.evaluate(runMany, 10_000);
+      await host.evaluate(runMany, RUNS);
       await assertReturnsTo(host, before, HEAP_SLACK);
       await host.evaluate(() => globalThis.model.release());
     });
 
-    await t.test('200 cycles of load and release', async () => {
+    await t.test(`${CYCLES} cycles of load and release`, async () => {
       await host.evaluate(cycle, { options, cycles: 10 });
       const { heapBytes } = await measure(host);
-      await host.evaluate(cycle, { options, cycles: 200 });
+      await host.evaluate(cycle, { options, cycles: CYCLES });
       await assertReturnsTo(host, { heapBytes, held: empty.held }, HEAP_SLACK);
     });
   });
