@@ -3,7 +3,7 @@
 import type { Model } from '../types/index.d.ts';
 import type * as half from './half.ts';
 import type { Manifest } from './manifest.ts';
-import type { createShapeProgram } from './shape-program.ts';
+import type { OpenSizes } from './open-sizes.ts';
 import type { KeeperFactory } from './state/keeper.ts';
 import type { createProfiler } from './wasm/profiler.ts';
 
@@ -16,7 +16,7 @@ export interface Parts {
   /** For --inline. */
   decodeBase64(text: string, length: number): Uint8Array;
   /** For sizes that are open. */
-  shapeProgram?: typeof createShapeProgram;
+  OpenSizes?: typeof OpenSizes;
   /** For state and random operators. */
   keeper?: KeeperFactory;
   /** For default inputs, and for labels. Each changes a loaded model. */

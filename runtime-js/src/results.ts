@@ -11,7 +11,7 @@ function write(target: Elements, { type }: Declaration, { data }: Value): Elemen
 
 /** A tensor that belongs to the caller. */
 export function copyOut(output: Declaration, value: Value): Tensor {
-  if (value.onGpu) return value.onGpu as Tensor;
+  if ((WITH_WEBGL || WITH_WEBGPU) && value.onGpu) return value.onGpu as Tensor;
   const data = write(new arrayOf[output.type](value.data.length), output, value);
   return { type: output.type, data, dims: value.dims.slice() };
 }

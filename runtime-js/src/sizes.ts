@@ -1,52 +1,30 @@
 import { fail } from './errors.ts';
 import type { Plan, Port, Size, SizeCode } from './manifest.ts';
-import type { ShapeProgram } from './shape-program.ts';
 import type { Elements, Value } from './tensor.ts';
 
-const LARGEST = 2 ** 31 - 1;
-
-/** The shape program's registers. */
-export class Sizes {
-  /** Grows whenever a bound register changes. What was computed at the same version still holds. */
-  version = 0;
-  readonly #registers: Float64Array;
-  readonly #program?: ShapeProgram;
-
-  constructor(plan: Plan) {
-    this.#registers = new Float64Array(plan.registers);
-    this.#program = FOLDER.shapeProgram?.(plan, this.#registers);
-  }
-
-  get(size: Size): number {
-    return typeof size === 'number' ? size : this.#registers[size[0]];
-  }
-
-  dims(port: Port): number[] {
-    return port.dims.map((size) => this.get(size));
-  }
-
-  #set(register: number, value: number): void {
-    if (this.#registers[register] === value) return;
-    this.#registers[register] = value;
-    this.version++;
-  }
-
+/** The sizes of the run that is under way. */
+export interface Sizes {
+  /** Grows whenever a bound size changes. What was computed at the same version still holds. */
+  version: number;
+  get(size: Size): number;
+  dims(port: Port): number[];
   /** Stores the elements of an integer tensor. */
-  read(registers: readonly number[], data: Elements): void {
-    for (let i = 0; i < registers.length; i++) {
-      this.#set(registers[i], Math.max(-LARGEST, Math.min(Number(data[i]), LARGEST)));
-    }
-  }
-
+  read(registers: readonly number[], data: Elements): void;
   /** Takes from a tensor the sizes that its port leaves open. */
-  bind({ binds, dims, values }: Port, value: Value): void {
-    if (binds) for (const axis of binds) this.#set((dims[axis] as [number])[0], value.dims[axis]);
-    if (values) this.read(values, value.data);
-  }
-
-  /** Runs one part of the program, and rejects the run if a guard fails. */
-  compute(part: SizeCode): void {
-    const problem = this.#program?.(part);
-    if (problem) fail('BAD_FEED', problem);
-  }
+  bind(port: Port, value: Value): void;
+  /** Runs one part of the shape program, and rejects the run if a guard fails. */
+  compute(part: SizeCode): void;
 }
+
+/** A model whose sizes are all numbers carries no code for others. */
+export const createSizes = (plan: Plan): Sizes =>
+  FOLDER.OpenSizes
+    ? new FOLDER.OpenSizes(plan, fail)
+    : {
+        version: 0,
+        get: (size) => size as number,
+        dims: ({ dims }) => dims as number[],
+        read() {},
+        bind() {},
+        compute() {},
+      };

@@ -28,7 +28,7 @@ const DAMAGES = {
   'two blocks exchanged': (bytes) => bytes.set([...bytes.subarray(384, 512), ...bytes.subarray(256, 384)], 256),
 };
 
-for (const flags of [[], ['--shard', '0.000701']]) {
+for (const flags of [[], ['--shard', '0.001001']]) {
   test(`damage is found in any file, however it is cut on the way ${flags.join(' ')}`, async () => {
     const folder = await sampleFolder(flags);
     const { load } = await importFolder(folder);

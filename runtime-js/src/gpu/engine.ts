@@ -2,7 +2,7 @@
 
 import type { ProfileEntry } from '../../types/index.d.ts';
 import type { ControlFlow } from '../control.ts';
-import { Sizes } from '../sizes.ts';
+import { createSizes, type Sizes } from '../sizes.ts';
 import { type Engine, refuseShape, runStages, type Started } from '../stages.ts';
 import { type Elements, elementCount, reuse, sameDims, type Value } from '../tensor.ts';
 import type { Device, Launch, Schedule } from './device.ts';
@@ -48,7 +48,7 @@ export class GpuEngine implements Engine<GpuStage, GpuValue> {
     this.#plan = plan;
     this.#profile = profile;
     this.device = device;
-    this.sizes = new Sizes(plan);
+    this.sizes = createSizes(plan);
     this.spares = new SpareHomes(device);
     this.control = controlFlow?.(this.spares);
   }

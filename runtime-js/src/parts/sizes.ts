@@ -1,3 +1,3 @@
-import { createShapeProgram } from '../shape-program.ts';
+import { OpenSizes } from '../open-sizes.ts';
 
-FOLDER.shapeProgram = createShapeProgram;
+FOLDER.OpenSizes = OpenSizes;

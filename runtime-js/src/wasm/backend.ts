@@ -36,18 +36,18 @@ function createRunner(plan: WasmPlan, machine: Machine, memory: WebAssembly.Memo
   machine.run([plan.prepare], []);
   return {
     memory,
-    threads: pool?.threads,
+    threads: WITH_THREADS ? pool?.threads : 1,
     runSync: (feeds) => machine.run(plan.stages, feeds),
     place: (feeds) => machine.prepare(plan.stages[0], feeds).receive,
     profile: () => machine.profiler?.entries(),
-    release: () => pool?.release(),
+    release: () => (WITH_THREADS ? pool?.release() : undefined),
   };
 }
 
 async function start(plan: WasmPlan, loading: Loading, { startPool, control }: Parts): Promise<SyncRunner> {
   const { options, download } = loading;
   const threaded = (options.threads ?? 1) > 1;
-  if (threaded && !startPool)
+  if (threaded && !WITH_THREADS)
     loading.note('NOT_CONVERTED', 'Using one thread: the model was converted without --threads');
   const relaxed = usesRelaxed(options);
   // The workers start while the files arrive.
@@ -67,18 +67,20 @@ async function start(plan: WasmPlan, loading: Loading, { startPool, control }: P
     return createRunner(plan, new Machine(plan, kernels, memory, heap, control), memory, pool);
   } catch (error) {
     // Nothing more may be written to a memory that the next load can get.
-    if (WITH_THREADS) download.close();
-    await pool?.release();
+    if (WITH_THREADS) {
+      download.close();
+      await pool?.release();
+    }
     throw error;
   }
 }
 
 export function wasmBackend(parts: Parts): Backend<WasmPlan> {
   return {
-    files(plan, options) {
+    files(_plan, options) {
       // The plain module is small, and leaves load() free to turn relaxed SIMD or threads off.
       const builds = usesRelaxed(options) ? ['simd', 'relaxed'] : ['simd'];
-      const suffixes = plan.threads && (options.threads ?? 1) > 1 ? ['.wasm', '-threads.wasm'] : ['.wasm'];
+      const suffixes = WITH_THREADS && (options.threads ?? 1) > 1 ? ['.wasm', '-threads.wasm'] : ['.wasm'];
       return [...builds.flatMap((build) => suffixes.map((suffix) => build + suffix)), 'weights.bin'];
     },
     start: (plan, loading) => start(plan, loading, parts),

@@ -1,5 +1,5 @@
 import type { WasmPlan, WasmPort, WasmStage } from '../manifest.ts';
-import { Sizes } from '../sizes.ts';
+import { createSizes, type Sizes } from '../sizes.ts';
 import { type Engine, refuseShape, runStages, type Started } from '../stages.ts';
 import { arrayOf, copyElements, elementCount, type Value } from '../tensor.ts';
 import type { Kernels } from './kernels.ts';
@@ -33,7 +33,7 @@ export class Machine implements Engine<WasmStage, Value> {
     this.#kernels = kernels;
     this.#memory = memory;
     this.#heap = heap;
-    this.sizes = new Sizes(plan);
+    this.sizes = createSizes(plan);
     this.profiler = FOLDER.profiler?.((at) => kernels.run(heap, at, 1), plan.prepare);
   }
 
