@@ -54,9 +54,15 @@ test-unit: configure
 	@$(CMAKE) --build $(BUILD) --target unit-tests
 	"$(TOOLS)/ctest" --test-dir $(BUILD) --parallel 2 --output-on-failure --no-tests=error
 
-TESTS ?= $(foreach suite,cli compatibility/* conformance gpu operators runtime scale support,$(wildcard tests/$(suite)/*.test.*js))
+LENGTHY := tests/cli/company.test.js tests/cli/diagnosis.test.js tests/runtime/long-runs.test.js
+SUITE_FOLDERS := cli compatibility/* conformance gpu operators runtime scale support
+TESTS ?= $(filter-out $(LENGTHY),$(foreach suite,$(SUITE_FOLDERS),$(wildcard tests/$(suite)/*.test.*js)))
 test-js: $(NODE_MODULES) all browser
-	$(NODE_TEST) $(TESTS)
+	BUILDS='$(or $(BUILDS),^(?!eigen))' $(NODE_TEST) $(TESTS)
+
+.PHONY: test-lengthy
+test-lengthy: $(NODE_MODULES) all browser
+	BUILDS=eigen $(NODE_TEST) tests/operators/cases.test.js $(LENGTHY)
 
 # Every other test-* target is too slow for `make test`. CI runs them, but for those that need PyTorch or a further build.
 RELEASE_SUITES := test-examples test-hub-models test-sanitize test-transformers
