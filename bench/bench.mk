@@ -30,9 +30,9 @@ language-models: all $(NODE_MODULES)
 	$(NODE_TEST) tests/hub/smollm2.test.js
 
 tflite-models:
-	@cases=$$(scripts/models tflite) && $(MAKE) --no-print-directory conformance CASES="$$cases" BACKENDS=reference,wasm
-	@cases=$$(scripts/models torch) && $(MAKE) --no-print-directory conformance CASES="$$cases" BACKENDS=reference,wasm
-	@cases=$$(scripts/models mediapipe) && $(MAKE) --no-print-directory conformance CASES="$$cases" BACKENDS=wasm,webgl,webgpu
+	@cases=$$(scripts/models tflite) && $(MAKE) --no-print-directory conformance FULL=1 CASES="$$cases" BACKENDS=reference,wasm
+	@cases=$$(scripts/models torch) && $(MAKE) --no-print-directory conformance FULL=1 CASES="$$cases" BACKENDS=reference,wasm
+	@cases=$$(scripts/models mediapipe) && $(MAKE) --no-print-directory conformance FULL=1 CASES="$$cases" BACKENDS=wasm,webgl,webgpu
 
 classical-models:
-	@cases=$$(scripts/models classical) && $(MAKE) --no-print-directory conformance CASES="$$cases"
+	@cases=$$(scripts/models classical) && $(MAKE) --no-print-directory conformance FULL=1 CASES="$$cases"

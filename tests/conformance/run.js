@@ -1,13 +1,15 @@
 // `make conformance`: node run.js CASES RESULTS.tsv, with the settings FULL, BACKENDS and ONLY.
 
-import { existsSync, writeFileSync } from 'node:fs';
+import { existsSync, statSync, writeFileSync } from 'node:fs';
 import { closeBrowser } from '../support/browser.js';
 import { BUILDS } from '../support/configurations.js';
+import { modelIn } from '../support/test-data.js';
 import { runOnBackend } from './backends.js';
 import { runOnReference } from './reference.js';
 import { findCases } from './sets.js';
 import { complaint, knownLimits } from './verdict.js';
 
+const LARGEST_QUICK_MODEL = 1_000_000;
 const TARGETS = ['reference', ...new Set(BUILDS.map((build) => build.backend))];
 
 function stop(message) {
@@ -28,13 +30,20 @@ const targets = BACKENDS ? BACKENDS.split(',') : TARGETS;
 for (const target of targets) if (!TARGETS.includes(target)) stop(`There is no back end "${target}".`);
 const cases = findCases(root).filter(({ id }) => new RegExp(ONLY ?? '').test(id));
 if (cases.length === 0) stop(`${root} holds no such case.`);
-const sample = cases.filter(({ sampled }) => sampled || ONLY || FULL === '1');
+
+/** The evaluator and a software GPU take long over a real network, so their samples leave the larger ones to wasm. */
+function casesFor(target) {
+  if (ONLY || FULL === '1') return cases;
+  const isQuick = ({ folder }) => statSync(modelIn(folder)).size <= LARGEST_QUICK_MODEL;
+  if (target === 'wasm') return cases.filter(({ sampled }) => sampled);
+  return cases.filter((entry) => (entry.sampled || target === 'reference') && isQuick(entry));
+}
 
 const lines = [];
 const totals = { passed: 0, failed: 0, known: 0 };
 for (const target of targets) {
   const start = performance.now();
-  const entries = target === 'reference' ? cases : sample;
+  const entries = casesFor(target);
   console.log(`${target}: ${entries.length} cases`);
   const outcomes = await (target === 'reference' ? runOnReference(entries) : runOnBackend(entries, target));
   for (const [set, members] of Map.groupBy(entries, (entry) => entry.set)) {

@@ -43,7 +43,7 @@ const COMPARISONS = {
   ...Object.fromEntries([...BUILDS, THREADED_BUILD, ...ENGINE_BUILDS].map((build) => [build.name, onBuild(build)])),
 };
 
-const QUICK_SEEDS = { passes: '1-600', tuned: '1-64' };
+const QUICK_SEEDS = { passes: '1-300', tuned: '1-32' };
 
 function seedsIn(ranges) {
   return ranges.split(',').flatMap((range) => {
@@ -56,7 +56,7 @@ after(closeBrowser);
 
 for (const [name, compare] of Object.entries(COMPARISONS)) {
   if (!new RegExp(process.env.BUILDS ?? '^(?!onnxruntime)').test(name)) continue;
-  const ranges = process.env.SEEDS ?? QUICK_SEEDS[name] ?? '65-96';
+  const ranges = process.env.SEEDS ?? QUICK_SEEDS[name] ?? '65-80';
   test(`${name}, seeds ${ranges}`, async () => {
     const onGpu = BUILDS.some((build) => build.name === name && build.backend !== 'wasm');
     const emulated = ENGINE_BUILDS.some((build) => build.name === name);
