@@ -1,6 +1,6 @@
 // Starts the one Chromium, on the machine's GPU if it has one, and says what the figures were measured on.
 
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { availableParallelism, cpus } from 'node:os';
 import { type Browser, chromium } from 'playwright-core';
 import { browserPath, OFFLINE, SOFTWARE_GPU } from '../tests/support/browser.js';
@@ -50,7 +50,12 @@ async function launchWith(gpuFlags: readonly string[], url: string): Promise<{ b
   return { browser, machine };
 }
 
+/** Where Mesa's software driver is the only Vulkan, Chromium never answers if it is asked for hardware. */
+const mayHaveGpu = (): boolean =>
+  process.platform !== 'linux' || ['/dev/dri', '/dev/nvidiactl', '/dev/dxg'].some((device) => existsSync(device));
+
 export async function launch(url: string): Promise<{ browser: Browser; machine: Machine }> {
+  if (!mayHaveGpu()) return launchWith(SOFTWARE_GPU, url);
   const launched = await launchWith(HARDWARE_GPU, url);
   if (!launched.machine.softwareGpu) return launched;
   await launched.browser.close();
