@@ -18,6 +18,17 @@ void collect(const Expr& expr, std::unordered_set<Expr>& seen, std::vector<Expr>
   nodes.push_back(expr);
 }
 
+/// From the leaves up, `choose(node, rebuilt)` gets each node, and the same with its new operands.
+Expr rebuild(const Expr& expr, const std::function<Expr(const Expr&, const Expr&)>& choose) {
+  std::unordered_map<Expr, Expr> chosen;
+  for (const Expr& node : nodes_of(expr)) {
+    std::vector<Expr> operands;
+    for (const Expr& operand : node->operands) operands.push_back(chosen.at(operand));
+    chosen[node] = typed(choose(node, with_operands(node, std::move(operands))), node->type);
+  }
+  return chosen.at(expr);
+}
+
 Affine scaled(Affine affine, const Dim& factor) {
   affine.offset *= factor;
   for (Dim& step : affine.steps) step *= factor;
@@ -58,26 +69,14 @@ Expr with_operands(const Expr& expr, std::vector<Expr> operands) {
 }
 
 Expr rewrite(const Expr& expr, const std::function<Expr(const Expr&)>& rule) {
-  std::unordered_map<Expr, Expr> rewritten;
-  for (const Expr& node : nodes_of(expr)) {
-    std::vector<Expr> operands;
-    for (const Expr& operand : node->operands) operands.push_back(rewritten.at(operand));
-    const Expr rebuilt = with_operands(node, std::move(operands));
+  return rebuild(expr, [&](const Expr& node, const Expr& rebuilt) {
     // If it simplified to something else, that was built from parts which the rule has seen already.
-    const bool same_node = rebuilt->op == node->op && rebuilt->source == node->source;
-    rewritten[node] = typed(same_node ? rule(rebuilt) : rebuilt, node->type);
-  }
-  return rewritten.at(expr);
+    return rebuilt->op == node->op && rebuilt->source == node->source ? rule(rebuilt) : rebuilt;
+  });
 }
 
 Expr replaced(const Expr& expr, const Expr& part, const Expr& replacement) {
-  std::unordered_map<Expr, Expr> rebuilt;
-  for (const Expr& node : nodes_of(expr)) {
-    std::vector<Expr> operands;
-    for (const Expr& operand : node->operands) operands.push_back(rebuilt.at(operand));
-    rebuilt[node] = typed(node == part ? replacement : with_operands(node, std::move(operands)), node->type);
-  }
-  return rebuilt.at(expr);
+  return rebuild(expr, [&](const Expr& node, const Expr& rebuilt) { return node == part ? replacement : rebuilt; });
 }
 
 Expr at_index(const Expr& body, const Index& index) {

@@ -56,46 +56,42 @@ struct PackedRows {
   }
 };
 
-/// `fetch(line, row)` gives a row of A, which it may write into `line`. A tile is kChunk columns of a block of rows.
+/// `fetch(line, row)` gives a row of A, which it may write into `line`.
 template <class T, int Depth, int BlockRows, class Weights>
 NK_INLINE void byte_product(const auto& fetch, int zero_point, Weights weights, const auto& out, auto rows, int begin,
                             int end) {
   const ByteDot dot = byte_dot(Weights::kSmall);
   PackedRows<T, Depth, BlockRows> block;
-  ints sums[(BlockRows + kSpareRows) * kChunk / 4];
-  for (int tile = begin; tile < end; ++tile) {
-    int row = tile;
-    const int column = take(row, ceil_div(out.columns, kChunk)) * kChunk;
-    row *= BlockRows;
-    const int height = min(BlockRows, rows - row);
-    const int width = min(kChunk, out.columns - column);
-    if (tile == begin || column == 0) block.template pack<Weights::kHasZeroPoints>(fetch, row, height, dot, zero_point);
+  const auto pack = [&](int first, int height) {
+    block.template pack<Weights::kHasZeroPoints>(fetch, first, height, dot, zero_point);
+  };
+  using Result = decltype(T{} * 1);
+  each_chunk<BlockRows, Result>(
+      out, rows, begin, end, pack, [&](int height, int column, int width, vec<Result>* results) {
+        ints* sums = reinterpret_cast<ints*>(results);
+        in_way<Weights::kSmall>(dot.way, [&](auto way) {
+          const auto strip = [&](auto strip_rows, int r) {
+            sum_byte_strip<way.kWay, strip_rows, Depth>(
+                block.bytes + r * kPackedRow<Depth>,
+                reinterpret_cast<const char*>(weights.panels) + column * round_up(Depth, 8), ceil_div(width, 8),
+                weights.column_sums + column, zero_point + block.kBias - dot.flip, sums + r * kChunk / 4);
+          };
+          // A strip of one row waits for each sum, and takes as long as a whole one. So the last strip is whole too,
+          // and what it makes of the rows past the end is dropped.
+          constexpr int kRows = kStripRows<way.kWay>;
+          if (height == 1) return strip(Fixed<1>{}, 0);
+          for (int r = 0; BlockRows > 1 && r < height; r += kRows) strip(Fixed<kRows>{}, r);
+        });
 
-    in_way<Weights::kSmall>(dot.way, [&](auto way) {
-      const auto strip = [&](auto strip_rows, int r) {
-        sum_byte_strip<way.kWay, strip_rows, Depth>(
-            block.bytes + r * kPackedRow<Depth>,
-            reinterpret_cast<const char*>(weights.panels) + column * round_up(Depth, 8), ceil_div(width, 8),
-            weights.column_sums + column, zero_point + block.kBias - dot.flip, sums + r * kChunk / 4);
-      };
-      // A strip of one row waits for each sum, and takes as long as a whole one. So the last strip is whole too, and
-      // what it makes of the rows past the end is dropped.
-      constexpr int kRows = kStripRows<way.kWay>;
-      if (height == 1) return strip(Fixed<1>{}, 0);
-      for (int r = 0; BlockRows > 1 && r < height; r += kRows) strip(Fixed<kRows>{}, r);
-    });
-
-    for (int r = 0; (Weights::kHasZeroPoints || kIsFloat<T>) && r < height; ++r) {
-      for (int k = 0; k < width; k += 4) {
-        ints& sum = sums[(r * kChunk + k) / 4];
-        if constexpr (Weights::kHasZeroPoints)
-          sum -= cast<int32_t>(load(weights.zero_points + column + k)) * block.sums[r];
-        if constexpr (kIsFloat<T>) sum = bits_as<ints>(cast<float>(sum) * block.scales[r]);
-      }
-    }
-    using Result = decltype(T{} * 1);
-    out.put_block(reinterpret_cast<const vec<Result>*>(sums), kChunk / 4, row, 0, height, column, column + width);
-  }
+        for (int r = 0; (Weights::kHasZeroPoints || kIsFloat<T>) && r < height; ++r) {
+          for (int k = 0; k < width; k += 4) {
+            ints& sum = sums[(r * kChunk + k) / 4];
+            if constexpr (Weights::kHasZeroPoints)
+              sum -= cast<int32_t>(load(weights.zero_points + column + k)) * block.sums[r];
+            if constexpr (kIsFloat<T>) sum = bits_as<ints>(cast<float>(sum) * block.scales[r]);
+          }
+        }
+      });
 }
 
 /// For byte_product(): rows that lie in memory.

@@ -16,6 +16,23 @@ inline constexpr int kStripRows = W == Way::Quads ? 5 : 4;
 /// A block's last strip may reach so far past its end.
 inline constexpr int kSpareRows = 4;
 
+/// A tile is kChunk columns of a block of rows. `pack(first, height)` prepares a block, and `multiply(height, column,
+/// width, results)` gives its products as rows of kChunk.
+template <int BlockRows, class Result = float>
+NK_INLINE void each_chunk(const auto& out, auto rows, int begin, int end, auto pack, auto multiply) {
+  vec<Result> results[(BlockRows + kSpareRows) * kChunk / 4];
+  for (int tile = begin; tile < end; ++tile) {
+    int row = tile;
+    const int column = take(row, ceil_div(out.columns, kChunk)) * kChunk;
+    row *= BlockRows;
+    const int height = min(BlockRows, rows - row);
+    const int width = min(kChunk, out.columns - column);
+    if (tile == begin || column == 0) pack(row, height);
+    multiply(height, column, width, +results);
+    out.put_block(results, kChunk / 4, row, 0, height, column, column + width);
+  }
+}
+
 /// The bytes from one packed row to the next. They hold the Wide way's 16 bits, and spread rows over the cache's sets.
 template <int Depth>
 inline constexpr int kPackedRow = 2 * round_up(Depth, 32) + 16;

@@ -117,28 +117,13 @@ NK_SEPARATE void sum_nibble_strip(const RoundedRow<Depth>* rows, Weights weights
   }
 }
 
-/// A tile is kChunk columns of a block of rows. `pack(r, row)` prepares the block's row r, and `multiply(height,
-/// column, width, results)` gives the block's products as rows of kChunk.
-template <int BlockRows>
-NK_INLINE void each_chunk(const auto& out, auto rows, int begin, int end, auto pack, auto multiply) {
-  floats results[(BlockRows + kSpareRows) * kChunk / 4];
-  for (int tile = begin; tile < end; ++tile) {
-    int row = tile;
-    const int column = take(row, ceil_div(out.columns, kChunk)) * kChunk;
-    row *= BlockRows;
-    const int height = min(BlockRows, rows - row);
-    const int width = min(kChunk, out.columns - column);
-    for (int r = 0; (tile == begin || column == 0) && r < height; ++r) pack(r, row + r);
-    multiply(height, column, width, +results);
-    out.put_block(results, kChunk / 4, row, 0, height, column, column + width);
-  }
-}
-
 template <int Depth, int BlockRows>
 NK_INLINE void nibble_product(const float* a, auto weights, const auto& out, auto rows, int begin, int end) {
   const Way way = byte_dot(true).way;
   RoundedRow<Depth> block[BlockRows];
-  const auto pack = [&](int r, int row) { block[r].pack(a + row * Depth, way); };
+  const auto pack = [&](int first, int height) {
+    for (int r = 0; r < height; ++r) block[r].pack(a + (first + r) * Depth, way);
+  };
   each_chunk<BlockRows>(out, rows, begin, end, pack, [&](int height, int column, int width, floats* results) {
     in_way<true>(way, [&](auto chosen) {
       constexpr int kRows = chosen.kWay == Way::Wide ? 2 : 4;

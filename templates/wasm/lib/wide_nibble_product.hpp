@@ -163,9 +163,11 @@ NK_INLINE void wide_nibble_product(const float* a, Weights weights, const auto& 
   alignas(16) int16_t unpacked[8 * round_up(Depth, kRoundedBlock)];
   BytePlanes<Depth> planes[kFewestForStrip - 1];
   const Way way = byte_dot(true).way;
-  const auto pack = [&](int r, int row) {
-    block[r].pack(a + row * Depth);
-    if (way != Way::Wide && r < kFewestForStrip - 1) planes[r].split(block[r].levels);
+  const auto pack = [&](int first, int height) {
+    for (int r = 0; r < height; ++r) {
+      block[r].pack(a + (first + r) * Depth);
+      if (way != Way::Wide && r < kFewestForStrip - 1) planes[r].split(block[r].levels);
+    }
   };
   each_chunk<BlockRows>(out, rows, begin, end, pack, [&](int height, int column, int width, floats* results) {
     if (BlockRows < kFewestForStrip || height < kFewestForStrip) {
