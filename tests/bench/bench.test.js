@@ -8,16 +8,14 @@ import { typicalRun } from '../../bench/headlines.ts';
 import { convert, ROOT, runProgram, scratchFolder } from '../support/convert.js';
 import { runOnce } from '../support/session.js';
 import { seeded } from '../support/tensors.js';
-import { encodeTensorProto } from '../support/test-data.js';
+import { writeDataSet } from '../support/test-data.js';
 
 const MODEL = join(ROOT, 'examples/digits/digits.onnx');
 const script = (name, ...args) => runProgram(process.execPath, [join(ROOT, 'bench', name), ...args]);
 
 function writeCase(folder, image, scores) {
-  mkdirSync(join(folder, 'test_data_set_0'), { recursive: true });
+  writeDataSet(join(folder, 'test_data_set_0'), { image }, { scores });
   copyFileSync(MODEL, join(folder, 'model.onnx'));
-  writeFileSync(join(folder, 'test_data_set_0/input_0.pb'), encodeTensorProto('image', image));
-  writeFileSync(join(folder, 'test_data_set_0/output_0.pb'), encodeTensorProto('scores', scores));
 }
 
 test('a right answer is timed, and a wrong one gets no figure and fails the run', async () => {

@@ -1,28 +1,17 @@
 // What --verify says when results differ.
 
 import assert from 'node:assert/strict';
-import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { scratchFolder, writeGraph } from '../support/convert.js';
 import { tensor } from '../support/tensors.js';
-import { encodeTensorProto } from '../support/test-data.js';
+import { writeDataSet } from '../support/test-data.js';
 import { assertFails, summaryOf } from './fixtures.js';
 
 const verify = (model, ...flags) => [model, '-o', join(scratchFolder(), 'out'), '--verify', ...flags];
 const node = (op, name, inputs, attributes, outputs = [name]) => ({ op, name, inputs, outputs, attributes });
 const longs = (dims, values) => tensor(dims, values, 'int64');
-
-function testData(inputs, outputs) {
-  const folder = join(scratchFolder(), 'set');
-  mkdirSync(folder);
-  for (const [kind, tensors] of Object.entries({ input: inputs, output: outputs })) {
-    for (const [k, [name, value]] of Object.entries(tensors).entries()) {
-      writeFileSync(join(folder, `${kind}_${k}.pb`), encodeTensorProto(name, value));
-    }
-  }
-  return folder;
-}
+const testData = (feeds, expected) => writeDataSet(join(scratchFolder(), 'set'), feeds, expected);
 
 /** Each column of the product is the sum of 1, `small` and -1. The evaluator keeps all of `small`, and float32 can't. */
 function withSums(smalls, nodes, outputs) {

@@ -1,23 +1,16 @@
 // Turns seeds into cases, with the reference evaluator's outputs as the expected ones.
 
-import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { BIN, runProgram, scratchFolder, writeGraph } from '../support/convert.js';
 import { ARRAY_OF } from '../support/tensors.js';
-import { encodeTensorProto } from '../support/test-data.js';
+import { writeDataSet } from '../support/test-data.js';
 import { generate } from './generate.js';
 
 /** In the layout that `convert-model --verify` reads. */
 export function writeCase({ graph, runs }, folder) {
-  runs.forEach(({ feeds, expected }, run) => {
-    const set = join(folder, `test_data_set_${run}`);
-    mkdirSync(set, { recursive: true });
-    for (const [kind, tensors] of Object.entries({ input: feeds, output: expected })) {
-      Object.entries(tensors).forEach(([name, value], k) => {
-        writeFileSync(join(set, `${kind}_${k}.pb`), encodeTensorProto(name, value));
-      });
-    }
-  });
+  for (const [k, { feeds, expected }] of runs.entries())
+    writeDataSet(join(folder, `test_data_set_${k}`), feeds, expected);
   writeGraph(graph, join(folder, 'model.json'));
   return folder;
 }

@@ -1,6 +1,6 @@
 // ONNX's test-data layout: a model beside test_data_set_N/{input,output}_K.pb, each a TensorProto.
 
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import protobuf from 'protobufjs';
 import { ARRAY_OF, tensor } from './tensors.js';
@@ -51,6 +51,17 @@ export function readTensorProto(path) {
 export function encodeTensorProto(name, { type, dims, data }) {
   const rawData = new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
   return TensorProto.encode({ name, dims, dataType: TYPE_CODES[type], rawData }).finish();
+}
+
+/** Writes the tensors, which are given by name, into a data set's folder, and returns that. */
+export function writeDataSet(folder, feeds, expected) {
+  mkdirSync(folder, { recursive: true });
+  for (const [kind, tensors] of Object.entries({ input: feeds, output: expected })) {
+    for (const [k, [name, value]] of Object.entries(tensors).entries()) {
+      writeFileSync(join(folder, `${kind}_${k}.pb`), encodeTensorProto(name, value));
+    }
+  }
+  return folder;
 }
 
 function entries(folder, pattern) {
