@@ -44,6 +44,9 @@ function fitsJson({ inputs }, runs) {
 /** Reads a case, and asks the converter about it once for all back ends. */
 async function prepare(folder) {
   const item = readCaseFolder(folder);
+  if (item.runs.length === 0 || item.runs.some(({ expected }) => Object.keys(expected).length === 0)) {
+    throw new Error('it has no data set, or one with no expected outputs');
+  }
   const isMerged = statSync(item.model).size <= LARGEST_MERGED_BYTES && !item.model.endsWith('.tflite');
   const json = isMerged ? newGraphPath() : undefined;
   const lacks = await inspect(item.model, { toJson: json });

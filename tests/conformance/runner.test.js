@@ -47,6 +47,19 @@ test('merged cases get their own verdicts', async () => {
   assert.deepEqual(verdicts, ['crashed,crashed', 'refused,refused', 'passed,right', 'wrong,wrong']);
 });
 
+test('a case fails if it has no data set, or one without outputs', async () => {
+  const root = scratchFolder();
+  caseWith(root, 'empty', 'Neg');
+  const partial = caseWith(root, 'partial', 'Neg');
+  writeDataSet(join(partial, 'test_data_set_0'), { x }, { y: tensor([2], [-1, 2]) });
+  writeDataSet(join(partial, 'test_data_set_1'), { x }, {});
+  const { status, stdout } = await runOnWasm(root);
+  assert.match(stdout, /FAILED own\/empty .*no data set/);
+  assert.match(stdout, /FAILED own\/partial .*no expected outputs/);
+  assert.match(stdout, /\n0 passed, 2 failed\n$/);
+  assert.equal(status, 1);
+});
+
 test('a list of refusals excuses nothing else, and has to shrink', () => {
   const about = (id, result) => complaint(id, { result }, new Map([['set/listed', 'refused']]));
   assert.equal(about('set/listed', 'refused'), undefined);
