@@ -1,5 +1,6 @@
 // Runs tests/cases on every build.
 
+import assert from 'node:assert/strict';
 import { readdirSync, readFileSync } from 'node:fs';
 import { join, parse } from 'node:path';
 import { after } from 'node:test';
@@ -22,4 +23,5 @@ after(closeBrowser);
 
 const folder = join(ROOT, 'tests/cases');
 const cases = await Promise.all(readdirSync(folder).map((file) => casesIn(join(folder, file))));
-describeCases(cases.flat(), BUILDS);
+const count = describeCases(cases.flat(), BUILDS);
+assert.ok(count > 0, `ONLY='${process.env.ONLY ?? ''}' and BUILDS='${process.env.BUILDS ?? ''}' choose no case`);

@@ -23,9 +23,11 @@ export function completeCase(item) {
 
 const chosen = (items, pattern) => items.filter(({ name }) => new RegExp(pattern ?? '').test(name));
 
+/** Returns how many tests it has made. */
 export function describeCases(items, builds) {
   const cases = chosen(items, process.env.ONLY).map(completeCase);
-  for (const build of chosen(builds, process.env.BUILDS)) {
+  const chosenBuilds = chosen(builds, process.env.BUILDS);
+  for (const build of chosenBuilds) {
     describe(build.name, () => {
       const outcomes = new Map();
       before(() => runCases(cases, build, (item, outcome) => outcomes.set(item, outcome)));
@@ -39,4 +41,5 @@ export function describeCases(items, builds) {
       }
     });
   }
+  return cases.length * chosenBuilds.length;
 }
