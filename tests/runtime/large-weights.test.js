@@ -6,6 +6,7 @@ const BUILD = {
   backend: 'wasm',
   flags: ['--threads'],
   runs: { relaxed: {}, simd: { relaxedSimd: false }, threads: { threads: 2 } },
+  checksKernels: true,
 };
 
 test('a large model multiplies 4-bit weights by 16-bit activations', () => assertWideProducts(BUILD));

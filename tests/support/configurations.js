@@ -10,7 +10,7 @@ const wasmRuns = {
 const gpuRuns = { chromium: { host: 'chromium' } };
 
 export const BUILDS = [
-  { name: 'tuned', backend: 'wasm', flags: [], runs: wasmRuns },
+  { name: 'tuned', backend: 'wasm', flags: [], runs: wasmRuns, checksKernels: true },
   { name: 'eigen', backend: 'wasm', flags: ['--kernels', 'eigen'], runs: wasmRuns },
   { name: 'webgl', backend: 'webgl', flags: [], runs: gpuRuns },
   { name: 'webgpu', backend: 'webgpu', flags: [], runs: gpuRuns },

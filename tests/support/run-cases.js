@@ -60,7 +60,7 @@ async function convertAndRun(items, build) {
   const source = items.length > 1 ? mergeGraphs(parts) : (items[0].model ?? items[0].graph);
   const folder = await convert(source, flags, undefined, build.env);
   build.alter?.(folder);
-  const failures = new Map(build.name === 'tuned' ? missingKernels(folder, parts) : []);
+  const failures = new Map(build.checksKernels ? missingKernels(folder, parts) : []);
   for (const [name, options] of Object.entries(build.runs)) {
     const model = await openModel(folder, { backend: build.backend, ...options });
     try {
@@ -123,8 +123,8 @@ function batches(items, build) {
 
 /**
  * Runs cases on one of BUILDS, and calls `report(item, { result, message })` for each. The result is 'passed', 'wrong',
- * 'refused' (by the converter, with its reason) or 'crashed'. A build may have `env` for the converter, and `alter(folder)`,
- * which comes before its runs.
+ * 'refused' (by the converter, with its reason) or 'crashed'. A build may have `env` for the converter, `alter(folder)`,
+ * which comes before its runs, and `checksKernels`, which holds its plan to the cases' `kernels`.
  */
 export async function runCases(items, build, report) {
   await forEachInParallel(batches(items, build), (batch) => runBatch(batch, build, report));
