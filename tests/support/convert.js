@@ -14,7 +14,7 @@ export const NATIVE_CONVERTER = join(BIN, 'convert-model');
 export const CONVERT_MODEL = process.env.NETKILN_CONVERTER ?? NATIVE_CONVERTER;
 
 /** Holds every scratch folder of this process. */
-export const SCRATCH = mkdtempSync(join(tmpdir(), 'netkiln-test-'));
+const SCRATCH = mkdtempSync(join(tmpdir(), 'netkiln-test-'));
 process.on('exit', () => rmSync(SCRATCH, { recursive: true, force: true }));
 export const scratchFolder = () => mkdtempSync(join(SCRATCH, 'f'));
 
