@@ -4,13 +4,14 @@
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, globSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { test } from 'node:test';
 import { setTimeout } from 'node:timers/promises';
 import { assertFails, projectWith, SCALED, snapshot, withSettings } from '../cli/fixtures.js';
 import { convert, runProgram, scratchFolder, writeGraph } from '../support/convert.js';
+import { assertGone, childrenOf } from '../support/processes.js';
 import { tensor } from '../support/tensors.js';
 import { encodeTensorProto } from '../support/test-data.js';
 import { BARE, INSTALLED, PROJECT } from './installed.js';
@@ -27,9 +28,6 @@ const program = (output, backend) => [
    process.on('SIGINT', () => process.exit(7));
    await convert(${JSON.stringify(model)}, ${JSON.stringify({ output, backend })});`,
 ];
-
-const isAlive = (pid) => globSync(`/proc/${pid}/stat`).some((path) => !/\) Z /.test(readFileSync(path, 'utf8')));
-const childrenOf = (pid) => readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').match(/\d+/g) ?? [];
 
 /** Sends `signal` at a moment: 'compiling', or a function of node:fs for slow-disk.cjs. */
 async function interrupt(start, moment, signal) {
@@ -53,9 +51,8 @@ async function interrupt(start, moment, signal) {
   const compilers = childrenOf(child.pid);
   child.kill(signal);
   const ending = await ended;
-  // A program that exits can't wait for those that it has killed. They would compile for far longer than this.
-  if (start === program) await setTimeout(300);
-  assert.deepEqual(compilers.filter(isAlive), []);
+  // The command line waits for its compilers, so they get no time to outlive it.
+  await (start === commandLine ? assertGone(compilers, 0) : assertGone(compilers));
   return { ending, before, root, out };
 }
 

@@ -3,25 +3,16 @@
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync } from 'node:fs';
 import { test } from 'node:test';
 import { setTimeout } from 'node:timers/promises';
 import { withSettings } from '../cli/fixtures.js';
 import { scratchFolder } from '../support/convert.js';
 import { scaling } from '../support/onnx.js';
+import { assertGone, childrenOf, commandOf } from '../support/processes.js';
 import { createProject } from './project.js';
 
-/** The text of a process's file, which is empty once the process has gone. */
-function about(pid, file) {
-  try {
-    return readFileSync(`/proc/${pid}/${file}`, 'utf8');
-  } catch {
-    return '';
-  }
-}
-
-const isCompiler = (pid) => about(pid, 'cmdline').includes('node-clang.js');
-const compilersOf = (pid) => (about(pid, `task/${pid}/children`).match(/\d+/g) ?? []).filter(isCompiler);
+const compilersOf = (pid) => childrenOf(pid).filter((child) => commandOf(child).includes('node-clang.js'));
 
 /** This is how the package signal-exit listens, which many tools use. */
 const IF_ALONE = `process.on('SIGINT', () => {
@@ -54,9 +45,7 @@ for (const [name, signal, prelude, expected] of [
     const compilers = compilersOf(child.pid);
     child.kill(signal);
     assert.deepEqual(await ended, expected);
-    // A program that ends can't wait for those that it has killed. They would compile for far longer than this.
-    await setTimeout(300);
-    assert.deepEqual(compilers.filter(isCompiler), []);
+    await assertGone(compilers);
     assert.deepEqual(readdirSync(tmp), []);
   });
 }
