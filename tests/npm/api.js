@@ -8,9 +8,9 @@ import { pathToFileURL } from 'node:url';
 import { ConversionError, convert, inspect } from 'netkiln';
 import { projectWith, SCALED, snapshot } from '../cli/fixtures.js';
 import { NATIVE_CONVERTER, runProgram, scratchFolder, writeGraph } from '../support/convert.js';
+import { denseModel } from '../support/onnx.js';
 import { tensor } from '../support/tensors.js';
 import { encodeTensorProto } from '../support/test-data.js';
-import { denseModel } from './onnx.js';
 
 const model = writeGraph(SCALED);
 const matrix = Float32Array.of(1, 2, 3, 4);

@@ -7,10 +7,10 @@ import { test } from 'node:test';
 import { browserPlaces, findBrowser } from '../../converter/assets/verify/browser.ts';
 import { assertFails, mockTool, SCALED, summaryOf, withSettings } from '../cli/fixtures.js';
 import { runProgram, scratchFolder, writeGraph } from '../support/convert.js';
+import { denseModel } from '../support/onnx.js';
 import { runOnce } from '../support/session.js';
 import { assertOutputs, tensor } from '../support/tensors.js';
 import { BARE, INSTALLED } from './installed.js';
-import { denseModel } from './onnx.js';
 
 test('--kernels eigen, with --inline, --report and --emit-source', async () => {
   const out = scratchFolder();

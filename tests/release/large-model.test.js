@@ -5,8 +5,8 @@ import { statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { summaryOf } from '../cli/fixtures.js';
-import { denseModel } from '../npm/onnx.js';
 import { scratchFolder } from '../support/convert.js';
+import { denseModel } from '../support/onnx.js';
 import { encodeTensorProto } from '../support/test-data.js';
 
 const WIDTH = 4096;

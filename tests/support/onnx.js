@@ -7,7 +7,7 @@ function message(...fields) {
   const writer = protobuf.Writer.create();
   for (const [number, value] of fields) {
     if (typeof value === 'number') writer.uint32(number << 3).int64(value);
-    else writer.uint32((number << 3) | 2).bytes(Buffer.from(value));
+    else writer.uint32((number << 3) | 2).bytes(typeof value === 'string' ? Buffer.from(value) : value);
   }
   return writer.finish();
 }
@@ -61,3 +61,14 @@ export const scaling = (factors, { op = 'Mul', output = 'y' } = {}) =>
     nodes: [node(op, ['x', 'factors'], output)],
     outputs: { [output]: ['rows', 2] },
   });
+
+/** y = x · w0 · w1 ..., for an x of [1, width]. Each of the square `matrices` is its values or the name of their file. */
+export function denseModel(width, matrices) {
+  const value = (k) => (k === 0 ? 'x' : k === matrices.length ? 'y' : `h${k}`);
+  return model({
+    inputs: { x: [1, width] },
+    constants: matrices.map((matrix, k) => tensor(`w${k}`, [width, width], matrix)),
+    nodes: matrices.map((_, k) => node('MatMul', [value(k), `w${k}`], value(k + 1))),
+    outputs: { y: [1, width] },
+  });
+}
