@@ -6,13 +6,7 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { mockTool, withSettings } from '../cli/fixtures.js';
 import { BUILDS } from '../support/configurations.js';
-import { BIN, ROOT, runProgram, scratchFolder, writeGraph } from '../support/convert.js';
-
-async function run(program, args, options) {
-  const { status, stdout, stderr } = await runProgram(program, args, options);
-  assert.equal(status, 0, stdout + stderr);
-  return stdout;
-}
+import { BIN, outputOf, ROOT, runProgram, scratchFolder, writeGraph } from '../support/convert.js';
 
 /** Moves the prefix, and then uses it through a link, as one on PATH would be. */
 async function checkInstallation(original) {
@@ -21,7 +15,7 @@ async function checkInstallation(original) {
   const program = join(scratchFolder(), 'convert-model');
   symlinkSync(join(prefix, 'bin/convert-model'), program);
 
-  const libraries = await run('ldd', [join(prefix, 'bin/convert-model')]);
+  const libraries = await outputOf('ldd', [join(prefix, 'bin/convert-model')]);
   const outside = libraries.split('\n').filter((line) => line.includes('=>') && !line.includes(prefix));
   assert.deepEqual(
     outside.filter((line) => !/^\s*lib(c|m|dl|rt|pthread)\.so/.test(line)),
@@ -42,7 +36,7 @@ async function checkInstallation(original) {
     outputs: ['y'],
   });
   const cwd = scratchFolder();
-  assert.match(await run(program, [model, '--kernels', 'eigen', '--verify'], { cwd, env: {} }), /Verified/);
+  assert.match(await outputOf(program, [model, '--kernels', 'eigen', '--verify'], { cwd, env: {} }), /Verified/);
 
   const echo = withSettings({ NETKILN_EMXX: mockTool('em++', 'echo "$@"; exit 1') });
   const { stderr } = await runProgram(program, [model, '--kernels', 'eigen'], { cwd, ...echo });
@@ -51,20 +45,20 @@ async function checkInstallation(original) {
   const noEmscripten = { cwd, ...withSettings({ NETKILN_EMXX: '/nowhere/em++' }) };
   assert.match((await runProgram(program, [model], noEmscripten)).stderr, /needs Emscripten.*micromamba create/s);
   for (const backend of new Set(BUILDS.map((build) => build.backend)).difference(new Set(['wasm']))) {
-    assert.match(await run(program, [model, '--backend', backend, '--verify'], noEmscripten), /Verified/);
+    assert.match(await outputOf(program, [model, '--backend', backend, '--verify'], noEmscripten), /Verified/);
   }
 }
 
 test('the archive works wherever it is unpacked', async () => {
   const cwd = scratchFolder();
-  await run('tar', ['xf', ...globSync(join(BIN, '../netkiln-*.tar.gz'))], { cwd });
+  await outputOf('tar', ['xf', ...globSync(join(BIN, '../netkiln-*.tar.gz'))], { cwd });
   await checkInstallation(join(cwd, ...readdirSync(cwd)));
 });
 
 test('an installation outlives its clone', async () => {
   const [clone, prefix] = [scratchFolder(), scratchFolder()];
-  await run('git', ['clone', '--quiet', `file://${ROOT}`, clone]);
-  await run('make', ['install', `PREFIX=${prefix}`], { cwd: clone, ...withSettings({ MAKEFLAGS: '' }) });
+  await outputOf('git', ['clone', '--quiet', `file://${ROOT}`, clone]);
+  await outputOf('make', ['install', `PREFIX=${prefix}`], { cwd: clone, ...withSettings({ MAKEFLAGS: '' }) });
   rmSync(clone, { recursive: true });
   await checkInstallation(prefix);
 });
