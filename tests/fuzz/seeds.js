@@ -4,30 +4,24 @@
 import { copyFileSync, globSync, mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { extname, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
+import { graphText, ROOT } from '../support/convert.js';
+import { completeCase } from '../support/describe-cases.js';
 import { TFLITE_SAMPLES, writeTflite } from '../support/tflite.js';
 
 const LARGEST_SEED = 16384;
 const [corpus, cases] = process.argv.slice(2);
-const root = join(import.meta.dirname, '../..');
 for (const reader of ['onnx', 'tflite', 'json', 'npy']) mkdirSync(join(corpus, reader), { recursive: true });
 
 let count = 0;
 const pathFor = (reader) => join(corpus, reader, `seed-${count++}`);
 
-function plain(_key, value) {
-  if (typeof value === 'bigint') return String(value);
-  return ArrayBuffer.isView(value) ? Array.from(value) : value;
-}
-
 // The operators from their table, and the keys, attributes, modes and types from the seeds.
-const table = readFileSync(join(root, 'docs/operators.md'), 'utf8');
+const table = readFileSync(join(ROOT, 'docs/operators.md'), 'utf8');
 const words = new Set(table.match(/(?<=^\| )[\w.]+(?= \|)/gm));
 
-for (const file of globSync('tests/cases/*.js', { cwd: root })) {
-  for (const { graph, runs } of (await import(pathToFileURL(join(root, file)))).default) {
-    const inputs = Object.entries(runs[0].feeds).map(([name, { type, dims }]) => ({ name, type, dims }));
-    const outputs = Object.keys(runs[0].expected ?? {});
-    const text = JSON.stringify({ format: 1, opset: 21, inputs, outputs, ...graph }, plain);
+for (const file of globSync('tests/cases/*.js', { cwd: ROOT })) {
+  for (const item of (await import(pathToFileURL(join(ROOT, file)))).default) {
+    const text = graphText(completeCase(item).graph);
     if (text.length <= LARGEST_SEED) writeFileSync(pathFor('json'), text);
     for (const word of text.match(/(?<=")[a-z_]{3,40}\d*(?=")/gi)) words.add(word);
   }
@@ -36,7 +30,7 @@ for (const file of globSync('tests/cases/*.js', { cwd: root })) {
 const header = "{'descr': '<i2', 'fortran_order': True, 'shape': (2, 2), }\n";
 writeFileSync(pathFor('npy'), `\x93NUMPY\x01\x00${String.fromCharCode(header.length)}\x00${header}12345678`, 'latin1');
 
-copyFileSync(join(root, 'examples/digits/digits.onnx'), pathFor('onnx'));
+copyFileSync(join(ROOT, 'examples/digits/digits.onnx'), pathFor('onnx'));
 for (const model of Object.values(TFLITE_SAMPLES)) copyFileSync(writeTflite(model), pathFor('tflite'));
 for (const file of cases ? globSync('**/model.{onnx,tflite,json}', { cwd: cases }) : []) {
   const path = join(cases, file);

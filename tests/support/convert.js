@@ -57,12 +57,15 @@ function asJson(_key, value) {
   return typeof value === 'number' && !Number.isFinite(value) ? String(value) : value;
 }
 
+/** The text of a JSON graph, by default of opset 21. */
+export const graphText = (graph) => JSON.stringify({ format: 1, opset: 21, ...graph }, asJson);
+
 /** All in one folder, so that a merged graph finds the .npy files of its parts beside itself. */
 export const newGraphPath = () => `${scratchFolder()}.json`;
 
-/** Writes a JSON graph, by default of opset 21, and returns its path. */
+/** Writes a JSON graph, and returns its path. */
 export function writeGraph(graph, path = newGraphPath()) {
-  writeFileSync(path, JSON.stringify({ format: 1, opset: 21, ...graph }, asJson));
+  writeFileSync(path, graphText(graph));
   return path;
 }
 
