@@ -6,6 +6,7 @@ import { extname, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { graphText, ROOT } from '../support/convert.js';
 import { completeCase } from '../support/describe-cases.js';
+import { npyFile } from '../support/npy.js';
 import { TFLITE_SAMPLES, writeTflite } from '../support/tflite.js';
 
 const LARGEST_SEED = 16384;
@@ -27,8 +28,7 @@ for (const file of globSync('tests/cases/*.js', { cwd: ROOT })) {
   }
 }
 
-const header = "{'descr': '<i2', 'fortran_order': True, 'shape': (2, 2), }\n";
-writeFileSync(pathFor('npy'), `\x93NUMPY\x01\x00${String.fromCharCode(header.length)}\x00${header}12345678`, 'latin1');
+writeFileSync(pathFor('npy'), npyFile('<i2', [2, 2], Buffer.from('12345678'), { columnMajor: true }));
 
 copyFileSync(join(ROOT, 'examples/digits/digits.onnx'), pathFor('onnx'));
 for (const model of Object.values(TFLITE_SAMPLES)) copyFileSync(writeTflite(model), pathFor('tflite'));

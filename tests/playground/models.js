@@ -1,5 +1,6 @@
 // Small models whose results can be worked out on paper.
 
+import { npyFile } from '../support/npy.js';
 import { floatBytes, model, node, tensor } from '../support/onnx.js';
 
 export const graph = (content) => Buffer.from(JSON.stringify({ format: 1, opset: 21, ...content }));
@@ -27,7 +28,4 @@ export const differenceOf = (a, b) =>
 export const floats = (...values) => floatBytes(values);
 
 /** A NumPy file with a list of floats. */
-export function npy(...values) {
-  const header = `${`{'descr': '<f4', 'fortran_order': False, 'shape': (${values.length},), }`.padEnd(117)}\n`;
-  return Buffer.concat([Buffer.from(`\x93NUMPY\x01\x00\x76\x00${header}`, 'latin1'), floats(...values)]);
-}
+export const npy = (...values) => npyFile('<f4', [values.length], floatBytes(values));

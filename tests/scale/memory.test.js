@@ -5,18 +5,17 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { NATIVE_CONVERTER, outputOf, ROOT, scratchFolder, writeGraph } from '../support/convert.js';
+import { npyFile } from '../support/npy.js';
 
 const WIDTH = 2048;
 const LAYERS = 20;
 
 test('weights that are transposed and then packed are held twice at most', async () => {
   const folder = scratchFolder();
-  const header = `{'descr': '<f2', 'fortran_order': False, 'shape': (${WIDTH}, ${WIDTH}), }`.padEnd(117);
   const graph = { inputs: [{ name: 'h0', type: 'float16', dims: [1, WIDTH] }], constants: [], nodes: [] };
   for (let k = 0; k < LAYERS; ++k) {
     const bits = new Uint16Array(WIDTH * WIDTH).fill(0x2000 + k);
-    const parts = [Buffer.from(`\x93NUMPY\x01\x00\x76\x00${header}\n`, 'latin1'), Buffer.from(bits.buffer)];
-    writeFileSync(join(folder, `w${k}.npy`), Buffer.concat(parts));
+    writeFileSync(join(folder, `w${k}.npy`), npyFile('<f2', [WIDTH, WIDTH], Buffer.from(bits.buffer)));
     graph.constants.push({ name: `w${k}`, file: `w${k}.npy` });
     graph.nodes.push({ op: 'Gemm', inputs: [`h${k}`, `w${k}`], outputs: [`h${k + 1}`], attributes: { transB: 1 } });
   }
