@@ -7,8 +7,9 @@ import { json } from 'node:stream/consumers';
 import { after, test } from 'node:test';
 import { closeBrowser } from '../support/browser.js';
 import { scratchFolder } from '../support/convert.js';
+import { resultOf } from '../support/page-result.js';
 import { serve } from '../support/server.js';
-import { assertLoads, createSite, FULL, ranOn, resultOf } from './site.js';
+import { assertLoads, createSite, FULL, ranOn } from './site.js';
 
 after(closeBrowser);
 
@@ -17,19 +18,17 @@ test('a plain module script, under a strict content security policy', async () =
 });
 
 test('a module worker, with threads', async () => {
-  assert.deepEqual(await resultOf(await createSite(FULL.flags, 'worker-page.js'), { isolated: true }), ranOn(2));
+  assert.deepEqual(await resultOf(await createSite(FULL.flags, 'worker-page.js')), ranOn(2));
 });
 
 test('a service worker, which can start no threads and says so', async () => {
-  const { notes, ...result } = await resultOf(await createSite(FULL.flags, 'service-worker-page.js'), {
-    isolated: true,
-  });
+  const { notes, ...result } = await resultOf(await createSite(FULL.flags, 'service-worker-page.js'));
   assert.deepEqual(result, { backend: 'wasm', threads: 1 });
   assert.match(notes.join(), /^(NOT_ISOLATED|WORKER_FAILED)$/);
 });
 
 test('an AudioWorklet', async () => {
-  const result = await resultOf(await createSite(FULL.flags, 'worklet-page.js'));
+  const result = await resultOf(await createSite(FULL.flags, 'worklet-page.js'), { isolated: false });
   assert.deepEqual(result, { loaded: 'wasm', counts: [2, 3, 4, 5, 6] });
 });
 

@@ -2,8 +2,8 @@ import assert from 'node:assert/strict';
 import { cpSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { sampleFolder } from '../runtime/folders.js';
-import { openPage } from '../support/browser.js';
 import { scratchFolder } from '../support/convert.js';
+import { resultAt } from '../support/page-result.js';
 import { serve } from '../support/server.js';
 
 const STRICT_POLICY = { 'Content-Security-Policy': "default-src 'self'; script-src 'self' 'wasm-unsafe-eval'" };
@@ -33,23 +33,6 @@ export async function createSite(flags, script = 'page.js') {
   writeFileSync(join(site, 'package.json'), '{ "type": "module" }');
   writePage(site, script);
   return site;
-}
-
-/** What the page's script puts in `globalThis.result`. */
-async function resultAt(url) {
-  const page = await openPage(url);
-  try {
-    // An application may start its work only after the page has loaded.
-    await page.waitForFunction(() => 'result' in globalThis);
-    return await page.evaluate(() => globalThis.result);
-  } finally {
-    await page.close();
-  }
-}
-
-export async function resultOf(folder, serverOptions) {
-  const server = await serve(folder, serverOptions);
-  return resultAt(server.url).finally(server.close);
 }
 
 /** Has the page.js at `url` load and run the model in each way, with no fallback. */

@@ -13,11 +13,11 @@ import forWebpack from 'netkiln/webpack';
 import { closeBrowser } from '../support/browser.js';
 import { runProgram, scratchFolder } from '../support/convert.js';
 import { scaling } from '../support/onnx.js';
+import { resultAt, resultOf } from '../support/page-result.js';
 import { ISOLATION } from '../support/server.js';
 import { writeTflite } from '../support/tflite.js';
-import * as project from './project.js';
+import { createProject, importTool, mainScript, pageFor, ran, resultInNode, write } from './project.js';
 
-const { createProject, importTool, mainScript, pageFor, ran, resultAt, resultInNode, resultOf, write } = project;
 const vite = await importTool('vite/dist/node/index.js');
 const { rollup } = await importTool('rollup/dist/es/rollup.js');
 const { default: webpack } = await importTool('webpack/lib/index.js');
@@ -48,7 +48,7 @@ test('Vite, with threads that a worker starts', async (t) => {
   });
   const config = () => ({ root, base: '/app/', logLevel: 'error', plugins: [forVite(OPTIONS)] });
   await vite.build({ ...config(), build: { outDir: 'site/app' } });
-  assert.deepEqual(await resultOf(join(root, 'site'), 'app/'), EXPECTED);
+  assert.deepEqual(await resultOf(join(root, 'site'), { path: 'app/' }), EXPECTED);
 
   const server = await vite.createServer({ ...config(), server: { host: '127.0.0.1', port: 0, headers: ISOLATION } });
   t.after(() => server.close());

@@ -7,7 +7,8 @@ import { after, test } from 'node:test';
 import { closeBrowser } from '../support/browser.js';
 import { ROOT, runProgram } from '../support/convert.js';
 import { floatBytes, graph, graphAttribute, model, node, scaling, tensor, tensorAttribute } from '../support/onnx.js';
-import { createProject, pageFor, ran, resultOf, write } from './project.js';
+import { resultOf } from '../support/page-result.js';
+import { createProject, pageFor, ran, write } from './project.js';
 
 after(closeBrowser);
 

@@ -4,9 +4,7 @@ import assert from 'node:assert/strict';
 import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { openPage } from '../support/browser.js';
 import { ROOT, runProgram, scratchFolder } from '../support/convert.js';
-import { serve } from '../support/server.js';
 
 export const TOOLS = join(ROOT, 'tests/homes/node_modules');
 
@@ -55,18 +53,7 @@ export function loggerInto(lines) {
   return { info, warn, warnOnce: warn, error: ignore, clearScreen: ignore };
 }
 
-export async function resultAt(url) {
-  const page = await openPage(url);
-  return page.evaluate(() => globalThis.result).finally(() => page.close());
-}
-
-/** Serves `folder`, and opens `path` in it. */
-export async function resultOf(folder, path = '') {
-  const server = await serve(folder, { isolated: true });
-  return resultAt(server.url + path).finally(server.close);
-}
-
-/** The same for a bundle in Node, started from another folder. */
+/** What a bundle puts in `globalThis.result` in Node, when it is started from another folder. */
 export async function resultInNode(bundle) {
   const script = 'await import(process.argv[1]); console.log(JSON.stringify(await globalThis.result))';
   const args = ['--input-type=module', '-e', script, pathToFileURL(bundle).href];

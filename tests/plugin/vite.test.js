@@ -8,7 +8,8 @@ import netkiln from 'netkiln/vite';
 import { closeBrowser, openPage } from '../support/browser.js';
 import { scratchFolder } from '../support/convert.js';
 import { floatBytes, scaling } from '../support/onnx.js';
-import { createProject, importTool, loggerInto, mainScript, ran, resultAt, resultOf, write } from './project.js';
+import { resultAt, resultOf } from '../support/page-result.js';
+import { createProject, importTool, loggerInto, mainScript, ran, write } from './project.js';
 
 const vite = await importTool('vite/dist/node/index.js');
 
@@ -28,7 +29,7 @@ async function startServer(t, config) {
 
 async function buildAndOpen(config) {
   await vite.build({ ...config, build: { outDir: 'site/app' } });
-  return resultOf(join(config.root, 'site'), 'app/');
+  return resultOf(join(config.root, 'site'), { path: 'app/' });
 }
 
 const TWO_MODELS = {
