@@ -1,10 +1,10 @@
 // The operators of ai.onnx.ml. `make classical-models` has real exports.
-import { nodesOf } from '../operators/single.js';
-import { tensor } from '../support/tensors.js';
 
-const longs = (dims, values) => tensor(dims, values, 'int64');
+import { sigmoid } from '../operators/reference.js';
+import { nodesOf } from '../operators/single.js';
+import { longs, tensor } from '../support/tensors.js';
+
 const ml = (op, ...others) => [`ai.onnx.ml.${op}`, ...others];
-const sigmoid = (x) => 1 / (1 + Math.exp(-x));
 
 const one = (name, nodes, x, expected) => ({
   name,

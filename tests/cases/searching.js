@@ -1,9 +1,10 @@
 // Sorting, suppression and scatters, at sizes where their kernels change their ways.
+
+import { overlap } from '../operators/reference.js';
 import { nodesOf, single } from '../operators/single.js';
-import { seeded, tensor } from '../support/tensors.js';
+import { longs, seeded, tensor } from '../support/tensors.js';
 
 const random = seeded(16);
-const longs = (dims, values) => tensor(dims, values, 'int64');
 
 const topK = (k, largest, type) =>
   single(`the ${k} ${largest ? 'largest' : 'smallest'} of ${type} rows, with ties in their order`, 'TopK', {
@@ -29,12 +30,6 @@ const topK = (k, largest, type) =>
       };
     },
   });
-
-function overlap(a, b) {
-  const side = (k) => Math.max(0, Math.min(a[k + 2], b[k + 2]) - Math.max(a[k], b[k]));
-  const area = (box) => (box[2] - box[0]) * (box[3] - box[1]);
-  return (side(0) * side(1)) / (area(a) + area(b) - side(0) * side(1));
-}
 
 function suppression(count) {
   const boxes = Array.from({ length: count }, () => random([4], 0, 5).data).map(([y, x, h, w]) => [

@@ -4,13 +4,12 @@ import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { scratchFolder, writeGraph } from '../support/convert.js';
-import { tensor } from '../support/tensors.js';
+import { longs, tensor } from '../support/tensors.js';
 import { writeDataSet } from '../support/test-data.js';
 import { assertFails, summaryOf } from './fixtures.js';
 
 const verify = (model, ...flags) => [model, '-o', join(scratchFolder(), 'out'), '--verify', ...flags];
 const node = (op, name, inputs, attributes, outputs = [name]) => ({ op, name, inputs, outputs, attributes });
-const longs = (dims, values) => tensor(dims, values, 'int64');
 const testData = (feeds, expected) => writeDataSet(join(scratchFolder(), 'set'), feeds, expected);
 
 /** Each column of the product is the sum of 1, `small` and -1. The evaluator keeps all of `small`, and float32 can't. */

@@ -7,6 +7,7 @@ import { closeBrowser } from '../support/browser.js';
 import { BUILDS } from '../support/configurations.js';
 import { BIN } from '../support/convert.js';
 import { describeCases } from '../support/describe-cases.js';
+import { mapValues } from '../support/map-values.js';
 import { runCases } from '../support/run-cases.js';
 import { ENGINE_BUILDS } from '../ways/builds.js';
 import { isPortable, isQuantised } from './draft.js';
@@ -15,8 +16,6 @@ import { casesOf, writeCase } from './oracle.js';
 import { THREADED_BUILD, THREADED_CASES } from './threads.js';
 
 const SEEDS_AT_A_TIME = 128;
-
-const mapValues = (object, change) => Object.fromEntries(Object.entries(object).map(([k, v]) => [k, change(v)]));
 
 /** Adds a run with NaN for every float. Graphs take it in different rounds, so it surrounds the others' tensors. */
 function withRunOfNaN(item) {

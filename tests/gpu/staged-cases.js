@@ -1,18 +1,10 @@
 // Sorting, suppression and loops, at sizes that take several passes or stages.
 
-import { linear } from '../operators/reference.js';
+import { linear, overlap } from '../operators/reference.js';
 import { nodesOf } from '../operators/single.js';
-import { seeded, tensor } from '../support/tensors.js';
+import { input, longs, seeded, tensor } from '../support/tensors.js';
 
 const random = seeded(16);
-const longs = (dims, values) => tensor(dims, values, 'int64');
-const input = (name, dims, type = 'float32') => ({ name, type, dims });
-
-function overlap(a, b) {
-  const side = (k) => Math.max(0, Math.min(a[k + 2], b[k + 2]) - Math.max(a[k], b[k]));
-  const area = (box) => (box[2] - box[0]) * (box[3] - box[1]);
-  return (side(0) * side(1)) / (area(a) + area(b) - side(0) * side(1));
-}
 
 /** `scores` has a list for each class. */
 function suppression(boxes, scores, most, least) {

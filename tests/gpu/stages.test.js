@@ -5,13 +5,12 @@ import { after, describe, test } from 'node:test';
 import { nodesOf } from '../operators/single.js';
 import { closeBrowser } from '../support/browser.js';
 import { convert } from '../support/convert.js';
-import { tensor } from '../support/tensors.js';
+import { input, tensor } from '../support/tensors.js';
 import { liveObjects, openWatched } from './page.js';
 
 after(closeBrowser);
 
 const BOTH = ['--backend', 'webgl,webgpu'];
-const input = (name, dims, type = 'float32') => ({ name, type, dims });
 
 /** Doubles x so many times, and finds the elements that have then passed 10. */
 const STAGED = await convert(

@@ -10,12 +10,11 @@ import { closeBrowser } from '../support/browser.js';
 import { convert, ROOT } from '../support/convert.js';
 import { assertOutputs, tensor } from '../support/tensors.js';
 import { readCaseFolder } from '../support/test-data.js';
-import { AS_DECODER, checkRuns, modelSet } from './support.js';
+import { AS_DECODER, checkRuns, modelSet, row } from './support.js';
 
 const [LANGUAGE, GENERATIVE] = ['language', 'generative'].map(modelSet);
 const TOKENS = JSON.parse(readFileSync(join(LANGUAGE, 'text.json'), 'utf8')).passages.flat();
 
-const row = (values) => tensor([1, values.length], values, 'int64');
 const feedsFor = (tokens, past) => ({
   input_ids: row(tokens),
   attention_mask: row(Array(past + tokens.length).fill(1)),

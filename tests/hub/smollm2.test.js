@@ -7,9 +7,9 @@ import { join } from 'node:path';
 import { after, before, describe, test } from 'node:test';
 import { CONVERT_MODEL, convert, ROOT, runProgram, scratchFolder } from '../support/convert.js';
 import { openModel } from '../support/session.js';
-import { assertOutputs, tensor } from '../support/tensors.js';
+import { assertOutputs } from '../support/tensors.js';
 import { readCaseFolder } from '../support/test-data.js';
-import { modelSet } from './support.js';
+import { modelSet, row } from './support.js';
 
 const LANGUAGE = modelSet('language');
 const TEXT = JSON.parse(readFileSync(join(LANGUAGE, 'text.json'), 'utf8'));
@@ -48,7 +48,6 @@ function surprises({ data, dims: [, , vocabulary] }, tokens) {
 
 /** Of the text. The prompt's feeds lend their empty cache. */
 async function perplexity(model, prompt) {
-  const row = (values) => tensor([1, values.length], values, 'int64');
   const all = [];
   for (const tokens of TEXT.passages) {
     const { logits } = await model.run({

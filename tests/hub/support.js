@@ -5,10 +5,14 @@ import { readdirSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { convert, ROOT } from '../support/convert.js';
 import { openModel } from '../support/session.js';
+import { longs } from '../support/tensors.js';
 
 export const BACKENDS = (process.env.BACKENDS || 'wasm,webgl,webgpu').split(',');
 
 export const AS_DECODER = ['--state', 'past_key_values.*=present.*', '--last', 'logits'];
+
+/** A batch of one sequence of integers, such as tokens. */
+export const row = (values) => longs([1, values.length], values);
 
 /** The folder of a set of cases, which are downloaded and exported now if they haven't been yet. */
 export const modelSet = (set) =>

@@ -161,3 +161,10 @@ export function lstm({ x, w, r, b, h0, c0 }, direction, gate) {
   }
   return { y, h, c };
 }
+
+/** The intersection over union of two boxes, each given by its lower and then its upper corner. */
+export function overlap(a, b) {
+  const side = (k) => Math.max(0, Math.min(a[k + 2], b[k + 2]) - Math.max(a[k], b[k]));
+  const area = (box) => (box[2] - box[0]) * (box[3] - box[1]);
+  return (side(0) * side(1)) / (area(a) + area(b) - side(0) * side(1));
+}

@@ -9,13 +9,12 @@ import { at, tabulate } from '../operators/reference.js';
 import { closeBrowser } from '../support/browser.js';
 import { convert, convertModel, scratchFolder, writeGraph } from '../support/convert.js';
 import '../support/dirty-memory.js';
-import { assertOutputs, seeded, tensor } from '../support/tensors.js';
+import { assertOutputs, input, seeded, tensor } from '../support/tensors.js';
 import { assertAllocatesNothing } from './allocation.js';
 import { importFolder, openHost, TARGETS } from './hosts.js';
 
 after(closeBrowser);
 
-const input = (name, dims, type = 'float32') => ({ name, type, dims });
 const node = (op, inputs, output, attributes) => ({
   op,
   name: output,

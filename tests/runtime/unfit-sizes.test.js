@@ -5,11 +5,10 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { summaryOf } from '../cli/fixtures.js';
 import { scratchFolder, writeGraph } from '../support/convert.js';
-import { tensor } from '../support/tensors.js';
+import { input, tensor } from '../support/tensors.js';
 import { loadGraph } from './folders.js';
 
 const zeros = (...dims) => ({ data: new Float32Array(dims.reduce((a, b) => a * b, 1)), dims });
-const input = (name, dims, type = 'float32') => ({ name, type, dims });
 
 /** The lines of the message, but for the last, which names the node. */
 async function adviceFor(model, feeds, node) {

@@ -1,6 +1,6 @@
 // Puts many graphs side by side in one, since a conversion's cost hardly depends on the number of kernels.
 
-const mapValues = (object, change) => Object.fromEntries(Object.entries(object).map(([k, v]) => [k, change(v)]));
+import { mapValues } from './map-values.js';
 
 /** Puts `prefix` before every name of a tensor, node or dimension, in subgraphs too. */
 function prefixed(graph, prefix) {

@@ -13,6 +13,11 @@ export function tensor(dims, values, type = 'float32') {
   return { type, dims, data: ARRAY_OF[type].from(values, /int64$/.test(type) ? BigInt : Number) };
 }
 
+export const longs = (dims, values) => tensor(dims, values, 'int64');
+
+/** Declares an input of a JSON graph. */
+export const input = (name, dims, type = 'float32') => ({ name, type, dims });
+
 /** The elements as numbers, where `data` has float16's bits. */
 export function valuesOf({ type, data }) {
   return type === 'float16' ? new Float16Array(data.buffer, data.byteOffset, data.length) : data;
