@@ -7,9 +7,10 @@ import { copyFileSync, existsSync, mkdirSync, readdirSync, rmSync, writeFileSync
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { CONVERT_MODEL, convert, scratchFolder, writeGraph } from '../support/convert.js';
+import { CONVERT_MODEL, convert, scratchFolder, summaryOf, withSettings, writeGraph } from '../support/convert.js';
+import { snapshot } from '../support/files.js';
 import { seeded } from '../support/tensors.js';
-import { SCALED, snapshot, summaryOf, withSettings } from './fixtures.js';
+import { SCALED } from './fixtures.js';
 
 const model = writeGraph(SCALED);
 const litterIn = (folder) => readdirSync(folder).filter((name) => name.startsWith('.netkiln-'));

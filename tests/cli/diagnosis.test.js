@@ -3,10 +3,10 @@
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { scratchFolder, writeGraph } from '../support/convert.js';
+import { scratchFolder, summaryOf, writeGraph } from '../support/convert.js';
 import { longs, tensor } from '../support/tensors.js';
 import { writeDataSet } from '../support/test-data.js';
-import { assertFails, summaryOf } from './fixtures.js';
+import { assertFails } from './fixtures.js';
 
 const verify = (model, ...flags) => [model, '-o', join(scratchFolder(), 'out'), '--verify', ...flags];
 const node = (op, name, inputs, attributes, outputs = [name]) => ({ op, name, inputs, outputs, attributes });

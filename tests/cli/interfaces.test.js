@@ -6,10 +6,10 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { nodesOf } from '../operators/single.js';
 import { loadGraph } from '../runtime/folders.js';
-import { convertModel, scratchFolder, writeGraph } from '../support/convert.js';
+import { convertModel, scratchFolder, summaryOf, writeGraph } from '../support/convert.js';
 import * as onnx from '../support/onnx.js';
 import { assertOutputs, tensor } from '../support/tensors.js';
-import { assertFails, SCALED, summaryOf } from './fixtures.js';
+import { assertFails, SCALED } from './fixtures.js';
 
 const namesOf = (ports) => ports.map(({ name }) => name);
 

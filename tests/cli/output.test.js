@@ -15,10 +15,19 @@ import {
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { browserPath } from '../support/browser.js';
-import { CONVERT_MODEL, convert, runProgram, scratchFolder, writeGraph } from '../support/convert.js';
+import {
+  CONVERT_MODEL,
+  convert,
+  runProgram,
+  scratchFolder,
+  summaryOf,
+  withSettings,
+  writeGraph,
+} from '../support/convert.js';
+import { snapshot } from '../support/files.js';
 import { runOnce } from '../support/session.js';
 import { assertOutputs, tensor } from '../support/tensors.js';
-import { assertFails, projectWith, SCALED, snapshot, summaryOf, withSettings } from './fixtures.js';
+import { assertFails, projectWith, SCALED } from './fixtures.js';
 
 const model = writeGraph(SCALED);
 const earlier = await convert(model, ['--backend', 'wasm,webgl', '--emit-source', '--report']);

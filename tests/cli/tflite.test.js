@@ -6,10 +6,10 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { zipSync } from 'fflate';
 import { loadGraph } from '../runtime/folders.js';
-import { scratchFolder } from '../support/convert.js';
+import { scratchFolder, summaryOf } from '../support/convert.js';
 import { assertOutputs, tensor } from '../support/tensors.js';
 import { TFLITE_SAMPLES, writeTflite } from '../support/tflite.js';
-import { assertFails, summaryOf } from './fixtures.js';
+import { assertFails } from './fixtures.js';
 
 const { layers, quantised, sparse, flow } = TFLITE_SAMPLES;
 const layersFile = writeTflite(layers);

@@ -7,8 +7,9 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { setTimeout } from 'node:timers/promises';
-import { CONVERT_MODEL, convert, scratchFolder, writeGraph } from '../support/convert.js';
-import { assertFails, mockTool, projectWith, SCALED, snapshot, withSettings } from './fixtures.js';
+import { CONVERT_MODEL, convert, scratchFolder, withSettings, writeGraph } from '../support/convert.js';
+import { mockTool, snapshot } from '../support/files.js';
+import { assertFails, projectWith, SCALED } from './fixtures.js';
 
 const model = writeGraph(SCALED);
 const earlier = await convert(model, ['--backend', 'webgl', '--emit-source', '--report']);

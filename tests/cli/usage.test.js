@@ -4,8 +4,8 @@ import assert from 'node:assert/strict';
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { convertModel, ROOT, scratchFolder, writeGraph } from '../support/convert.js';
-import { assertFails, SCALED, summaryOf, withSettings } from './fixtures.js';
+import { convertModel, ROOT, scratchFolder, summaryOf, withSettings, writeGraph } from '../support/convert.js';
+import { assertFails, SCALED } from './fixtures.js';
 
 const model = writeGraph(SCALED);
 const unsupported = writeGraph({

@@ -4,10 +4,10 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { extremes } from '../operators/quantised.js';
 import { BUILDS } from '../support/configurations.js';
-import { convertModel, scratchFolder, writeGraph } from '../support/convert.js';
+import { convertModel, scratchFolder, summaryOf, writeGraph } from '../support/convert.js';
 import { seeded, tensor } from '../support/tensors.js';
 import { encodeTensorProto } from '../support/test-data.js';
-import { assertFails, SCALED, summaryOf } from './fixtures.js';
+import { assertFails, SCALED } from './fixtures.js';
 
 const random = seeded(4);
 const model = writeGraph(SCALED);

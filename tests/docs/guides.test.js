@@ -5,9 +5,9 @@ import assert from 'node:assert/strict';
 import { mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { write } from '../plugin/project.js';
-import { assertTypeChecks } from '../runtime/folders.js';
 import { CONVERT_MODEL, convert, ROOT, runProgram, scratchFolder } from '../support/convert.js';
+import { write } from '../support/files.js';
+import { assertTypeChecks } from '../support/type-check.js';
 import { FILES } from './models.js';
 
 const BLOCK = /^```(\w+)\n(.*?)^```/gms;

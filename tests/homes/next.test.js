@@ -5,9 +5,9 @@ import { on, once } from 'node:events';
 import { cpSync, mkdirSync, mkdtempSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, test } from 'node:test';
-import { write } from '../plugin/project.js';
 import { closeBrowser } from '../support/browser.js';
 import { outputOf } from '../support/convert.js';
+import { write } from '../support/files.js';
 import { ISOLATION } from '../support/server.js';
 import { assertLoadsAt, createSite, FULL, tool } from './site.js';
 

@@ -2,8 +2,8 @@
 
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
-import { snapshot } from '../cli/fixtures.js';
 import { CONVERT_MODEL, NATIVE_CONVERTER, runProgram, scratchFolder } from '../support/convert.js';
+import { snapshot } from '../support/files.js';
 
 assert.ok(process.env.NETKILN_PACKAGE, 'run this through scripts/with-package, as `make test-npm` does');
 

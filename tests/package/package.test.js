@@ -4,9 +4,9 @@ import assert from 'node:assert/strict';
 import { existsSync, globSync, readdirSync, readFileSync, renameSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { mockTool, withSettings } from '../cli/fixtures.js';
 import { BUILDS } from '../support/configurations.js';
-import { BIN, outputOf, ROOT, runProgram, scratchFolder, writeGraph } from '../support/convert.js';
+import { BIN, outputOf, ROOT, runProgram, scratchFolder, withSettings, writeGraph } from '../support/convert.js';
+import { mockTool } from '../support/files.js';
 
 /** Moves the prefix, and then uses it through a link, as one on PATH would be. */
 async function checkInstallation(original) {

@@ -12,11 +12,12 @@ import forVite from 'netkiln/vite';
 import forWebpack from 'netkiln/webpack';
 import { closeBrowser } from '../support/browser.js';
 import { runProgram, scratchFolder } from '../support/convert.js';
+import { write } from '../support/files.js';
 import { scaling } from '../support/onnx.js';
 import { resultAt, resultOf } from '../support/page-result.js';
 import { ISOLATION } from '../support/server.js';
 import { writeTflite } from '../support/tflite.js';
-import { createProject, importTool, mainScript, pageFor, ran, resultInNode, write } from './project.js';
+import { createProject, importTool, mainScript, pageFor, ran, resultInNode } from './project.js';
 
 const vite = await importTool('vite/dist/node/index.js');
 const { rollup } = await importTool('rollup/dist/es/rollup.js');

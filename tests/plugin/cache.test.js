@@ -6,9 +6,10 @@ import { join } from 'node:path';
 import { after, test } from 'node:test';
 import { closeBrowser } from '../support/browser.js';
 import { ROOT, runProgram } from '../support/convert.js';
+import { write } from '../support/files.js';
 import { floatBytes, graph, graphAttribute, model, node, scaling, tensor, tensorAttribute } from '../support/onnx.js';
 import { resultOf } from '../support/page-result.js';
-import { createProject, pageFor, ran, write } from './project.js';
+import { createProject, pageFor, ran } from './project.js';
 
 after(closeBrowser);
 

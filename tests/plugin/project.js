@@ -1,21 +1,14 @@
 // A user's project, in which netkiln and the bundlers are links to those of the checkout.
 
 import assert from 'node:assert/strict';
-import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { mkdirSync, symlinkSync } from 'node:fs';
+import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { ROOT, runProgram, scratchFolder } from '../support/convert.js';
 
 export const TOOLS = join(ROOT, 'tests/homes/node_modules');
 
 export const importTool = (path) => import(pathToFileURL(join(TOOLS, path)));
-
-export function write(root, files) {
-  for (const [name, content] of Object.entries(files)) {
-    mkdirSync(dirname(join(root, name)), { recursive: true });
-    writeFileSync(join(root, name), content);
-  }
-}
 
 /** Runs y = x * factors on [1, 10], and tells what it ran on. */
 const RUN = `export async function run(load, options) {
@@ -32,6 +25,7 @@ export const pageFor = (script, type = 'module') => `<!doctype html><script type
 /** A script that puts the result of model.onnx in `globalThis.result`. */
 export const mainScript = (options = {}) => `import { load } from './model.onnx';
 import { run } from './run.js';
+import { write } from '../support/files.js';
 globalThis.result = run(load, ${JSON.stringify(options)});`;
 
 export function createProject(files, { linksNetkiln = true } = {}) {

@@ -8,9 +8,10 @@ import { join } from 'node:path';
 import { after, test } from 'node:test';
 import { browser, closeBrowser } from '../support/browser.js';
 import { BIN, ROOT, runProgram, scratchFolder } from '../support/convert.js';
+import { write } from '../support/files.js';
 import { model, node, tensor } from '../support/onnx.js';
 import { serve } from '../support/server.js';
-import { TOOLS, write } from './project.js';
+import { TOOLS } from './project.js';
 
 after(closeBrowser);
 

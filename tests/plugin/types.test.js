@@ -5,8 +5,9 @@ import { test } from 'node:test';
 import { build } from 'esbuild';
 import netkiln from 'netkiln/esbuild';
 import { ROOT, runProgram, scratchFolder } from '../support/convert.js';
+import { write } from '../support/files.js';
 import { scaling } from '../support/onnx.js';
-import { createProject, TOOLS, write } from './project.js';
+import { createProject, TOOLS } from './project.js';
 
 const cacheDir = scratchFolder();
 

@@ -7,9 +7,10 @@ import { after, test } from 'node:test';
 import netkiln from 'netkiln/vite';
 import { closeBrowser, openPage } from '../support/browser.js';
 import { scratchFolder } from '../support/convert.js';
+import { write } from '../support/files.js';
 import { floatBytes, scaling } from '../support/onnx.js';
 import { resultAt, resultOf } from '../support/page-result.js';
-import { createProject, importTool, loggerInto, mainScript, ran, write } from './project.js';
+import { createProject, importTool, loggerInto, mainScript, ran } from './project.js';
 
 const vite = await importTool('vite/dist/node/index.js');
 

@@ -5,8 +5,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { pathToFileURL } from 'node:url';
-import { withSettings } from '../cli/fixtures.js';
-import { outputOf, ROOT, scratchFolder } from '../support/convert.js';
+import { outputOf, ROOT, scratchFolder, withSettings } from '../support/convert.js';
 
 test('an installation from git converts a model', async () => {
   const cwd = scratchFolder();

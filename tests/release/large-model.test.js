@@ -4,8 +4,7 @@ import assert from 'node:assert/strict';
 import { statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { summaryOf } from '../cli/fixtures.js';
-import { scratchFolder } from '../support/convert.js';
+import { scratchFolder, summaryOf } from '../support/convert.js';
 import { denseModel } from '../support/onnx.js';
 import { encodeTensorProto } from '../support/test-data.js';
 

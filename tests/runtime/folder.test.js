@@ -7,7 +7,7 @@ import { test } from 'node:test';
 import { gzipSync } from 'node:zlib';
 import { convert, scratchFolder } from '../support/convert.js';
 import { seeded } from '../support/tensors.js';
-import { assertTypeChecks } from './folders.js';
+import { assertTypeChecks } from '../support/type-check.js';
 
 const textOf = (folder, name) => readFileSync(join(folder, name), 'utf8');
 

@@ -4,11 +4,11 @@ import assert from 'node:assert/strict';
 import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, test } from 'node:test';
-import { snapshot } from '../cli/fixtures.js';
 import { closeBrowser, openPage } from '../support/browser.js';
 import { convert, scratchFolder, writeGraph } from '../support/convert.js';
+import { snapshot } from '../support/files.js';
 import { tensor } from '../support/tensors.js';
-import { assertTypeChecks } from './folders.js';
+import { assertTypeChecks } from '../support/type-check.js';
 import { importFolder, openHost } from './hosts.js';
 
 after(closeBrowser);

@@ -3,8 +3,7 @@
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { summaryOf } from '../cli/fixtures.js';
-import { scratchFolder, writeGraph } from '../support/convert.js';
+import { scratchFolder, summaryOf, writeGraph } from '../support/convert.js';
 import { input, tensor } from '../support/tensors.js';
 import { loadGraph } from './folders.js';
 

@@ -46,6 +46,16 @@ export async function forEachInParallel(items, work) {
 
 export const convertModel = (args, options) => runProgram(CONVERT_MODEL, args, options);
 
+/** The options that run a program with these environment variables added. */
+export const withSettings = (settings) => ({ env: { ...process.env, ...settings } });
+
+/** Resolves to the JSON summary of a run that must succeed. */
+export async function summaryOf(args, options) {
+  const { status, stdout, stderr } = await convertModel([...args, '--json'], options);
+  assert.deepEqual({ status, stderr }, { status: 0, stderr: '' });
+  return JSON.parse(stdout);
+}
+
 /** Lets a graph hold tensors as tensors.js makes them. */
 function asJson(_key, value) {
   if (ArrayBuffer.isView(value?.data)) {

@@ -3,9 +3,10 @@
 import { cpSync, globSync, mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { build } from 'esbuild';
-import { createProject, write } from '../plugin/project.js';
+import { createProject } from '../plugin/project.js';
 import { openPage } from '../support/browser.js';
 import { convert, ROOT } from '../support/convert.js';
+import { write } from '../support/files.js';
 import { serve } from '../support/server.js';
 
 const MODULES = join(ROOT, 'examples/node_modules');
