@@ -18,11 +18,10 @@ function topClasses({ data, dims: [batch, classes] }) {
 }
 
 for (const backend of BACKENDS) {
-  let float32Bytes;
   for (const name of ['resnet18_dynamo', 'resnet18_torchscript']) {
     test(`${name} on ${backend}: photographs, alone and in a batch`, async () => {
       const item = readCaseFolder(join(HUB, name));
-      float32Bytes = await checkRuns(item, backend, [], (outputs, { expected }) => {
+      await checkRuns(item, backend, [], (outputs, { expected }) => {
         assertOutputs(outputs, expected, item.toleranceOfMax);
       });
     });
@@ -31,6 +30,7 @@ for (const backend of BACKENDS) {
   for (const [form, most] of Object.entries({ int8: 0.27, f16: 0.51 })) {
     test(`resnet18 on ${backend} with --weights ${form}: the same classes in ${most} of the bytes`, async (t) => {
       const { model, runs } = readCaseFolder(join(HUB, 'resnet18_torchscript'));
+      const float32Bytes = await checkRuns({ model, runs: [] }, backend, []);
       const allPhotographs = { model, runs: runs.slice(-1) };
       const bytes = await checkRuns(allPhotographs, backend, ['--weights', form], ({ logits }, { expected }) => {
         assert.deepEqual(topClasses(logits), topClasses(expected.logits));

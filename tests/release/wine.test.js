@@ -37,8 +37,8 @@ cpSync(PROJECT, folder, { recursive: true });
 const convertModel = (...args) => wine([node, `${FOLDER}\\node_modules\\netkiln\\dist\\cli.js`, ...args]);
 
 for (const name of ['mnist', 'ultraface_rfb320']) {
+  cpSync(join(process.env.CASES, 'models', name), join(folder, name), { recursive: true });
   test(`converts and verifies ${name}`, () => {
-    cpSync(join(process.env.CASES, 'models', name), join(folder, name), { recursive: true });
     const [source, out] = [`${FOLDER}\\${name}`, `${FOLDER}\\déjà converti\\${name}\\`];
     const { status, printed } = convertModel(`${source}\\model.onnx`, '-o', out, '--verify', source);
     assert.equal(status, 0, printed);
