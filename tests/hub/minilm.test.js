@@ -1,5 +1,4 @@
-// MiniLM from Hugging Face, against ONNX Runtime's results for its float32 file. `make hub-models` runs every data set.
-// `make test-hub-models` sets SAMPLE, with which the GPU back ends run only the short ones.
+// `make hub-models`: MiniLM from Hugging Face, against ONNX Runtime's results for its float32 file.
 
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
@@ -33,7 +32,6 @@ function embeddings({ data, dims: [batch, length, width] }, mask) {
 const cosine = (a, b) => a.reduce((sum, x, k) => sum + x * b[k], 0) / (Math.hypot(...a) * Math.hypot(...b));
 
 const mean = (values) => values.reduce((sum, value) => sum + value) / values.length;
-const dataSetsFor = (backend) => (process.env.SAMPLE && backend !== 'wasm' ? [1, 2] : [...FLOAT32.runs.keys()]);
 
 /** How close each sentence's embedding in one data set's outputs is to the float32 file's. */
 function cosinesToFloat32(outputs, dataSet) {
@@ -44,7 +42,7 @@ function cosinesToFloat32(outputs, dataSet) {
 }
 
 async function netkilnCosines({ model }, backend, flags = []) {
-  const runs = dataSetsFor(backend).map((dataSet) => ({ dataSet, feeds: FLOAT32.runs[dataSet].feeds }));
+  const runs = FLOAT32.runs.map(({ feeds }, dataSet) => ({ dataSet, feeds }));
   const cosines = [];
   await checkRuns({ model, runs }, backend, flags, (outputs, { dataSet }) => {
     cosines.push(...cosinesToFloat32(outputs, dataSet));
@@ -66,7 +64,7 @@ for (const backend of BACKENDS) {
 
   test(`minilm_quantized on ${backend}: embeddings are as close to float32 as ONNX Runtime's`, async (t) => {
     const ours = await netkilnCosines(QUANTISED, backend);
-    const theirs = dataSetsFor(backend).flatMap((set) => cosinesToFloat32(QUANTISED.runs[set].expected, set));
+    const theirs = FLOAT32.runs.flatMap((_, set) => cosinesToFloat32(QUANTISED.runs[set].expected, set));
     const shortfalls = ours.map((value, k) => theirs[k] - value);
     const worst = Math.max(...shortfalls);
     t.diagnostic(`mean of ${ours.length} sentences: ${mean(ours).toFixed(6)}, against ${mean(theirs).toFixed(6)}`);
