@@ -8,6 +8,7 @@ import { closeBrowser } from '../support/browser.js';
 import { BUILDS } from '../support/configurations.js';
 import { convert } from '../support/convert.js';
 import { completeCase, describeCases } from '../support/describe-cases.js';
+import { openModel } from '../support/session.js';
 import decoderCases from './decoder-cases.js';
 import layoutCases from './layout-cases.js';
 import maskCases from './mask-cases.js';
@@ -53,16 +54,20 @@ function assumeNoInfinities() {
     float blind(float x) { return (floatBitsToUint(x) << 1) == 0xff000000u ? 1.5 : x; }
     vec4 blind(vec4 x) { return vec4(blind(x.x), blind(x.y), blind(x.z), blind(x.w)); }
     ${['int', 'uint', 'ivec4', 'uvec4'].map((type) => `${type} blind(${type} x) { return x; }`).join('\n')}`;
+  const rewrites = [
+    [/^((?:float|vec4) v\d+ = )([^\s?]+) ([-+*/]) (\S+);$/gm, '$1blind($2) $3 blind($4);'],
+    [/^(int v\d+ = int\()(\S+) ([<=]=?) (\S+)\);$/gm, '$1blind($2) $3 blind($4));'],
+    [/\b(min|max|equal|lessThan|lessThanEqual)\((v\d+), (v\d+|vec4\(from_bits\(\w+\)\))/g, '$1(blind($2), blind($3)'],
+    [/const ivec4 LANES/, `${blind}\n$&`],
+  ];
+  globalThis.unmatchedPatterns = new Set(rewrites.map(([pattern]) => pattern));
   const { shaderSource } = WebGL2RenderingContext.prototype;
   WebGL2RenderingContext.prototype.shaderSource = function (shader, source) {
-    const changed = source
-      .replace(/^((?:float|vec4) v\d+ = )([^\s?]+) ([-+*/]) (\S+);$/gm, '$1blind($2) $3 blind($4);')
-      .replace(/^(int v\d+ = int\()(\S+) ([<=]=?) (\S+)\);$/gm, '$1blind($2) $3 blind($4));')
-      .replace(
-        /\b(min|max|equal|lessThan|lessThanEqual)\((v\d+), (v\d+|vec4\(from_bits\(\w+\)\))/g,
-        '$1(blind($2), blind($3)',
-      )
-      .replace('const ivec4 LANES', `${blind}\n$&`);
+    let changed = source;
+    for (const [pattern, replacement] of rewrites) {
+      if (changed.search(pattern) >= 0) globalThis.unmatchedPatterns.delete(pattern);
+      changed = changed.replace(pattern, replacement);
+    }
     shaderSource.call(this, shader, changed);
   };
 }
@@ -71,6 +76,16 @@ describeCases(maskCases, [
   buildOf('webgpu'),
   { ...buildOf('webgl'), name: 'webgl without infinities', alter: withPrelude(assumeNoInfinities) },
 ]);
+
+test('each rewrite that takes the infinities from WebGL still matches its shaders', async (t) => {
+  const { graph, runs } = completeCase(maskCases[0]);
+  const folder = await convert(graph, ['--backend', 'webgl']);
+  withPrelude(assumeNoInfinities)(folder);
+  const model = await openModel(folder, { backend: 'webgl', host: 'chromium' });
+  t.after(model.release);
+  await model.run(runs[0].feeds);
+  assert.deepEqual(await model.page.evaluate(() => Array.from(globalThis.unmatchedPatterns, String)), []);
+});
 
 for (const item of decoderCases.filter(({ weights }) => weights)) {
   test(`weights stay packed on both GPUs: ${item.name}`, async () => {
