@@ -17,7 +17,7 @@ import { scaling } from '../support/onnx.js';
 import { resultAt, resultOf } from '../support/page-result.js';
 import { ISOLATION } from '../support/server.js';
 import { writeTflite } from '../support/tflite.js';
-import { createProject, importTool, mainScript, pageFor, ran, resultInNode } from './project.js';
+import { createProject, importTool, mainScript, pageFor, ran, resultInNode, TOOLS } from './project.js';
 
 const vite = await importTool('vite/dist/node/index.js');
 const { rollup } = await importTool('rollup/dist/es/rollup.js');
@@ -81,7 +81,7 @@ test('Vitest', async () => {
       import './main.js';
       test('the model', async () => expect(await result).toEqual(${JSON.stringify(EXPECTED)}));`,
   });
-  const args = [join(project.TOOLS, 'vitest/vitest.mjs'), 'run', '--no-color'];
+  const args = [join(TOOLS, 'vitest/vitest.mjs'), 'run', '--no-color'];
   const { status, stdout, stderr } = await runProgram(process.execPath, args, { cwd: root });
   assert.equal(status, 0, stdout + stderr);
   assert.match(stdout, /Tests +1 passed/);

@@ -5,6 +5,7 @@ import { mkdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { ROOT, runProgram, scratchFolder } from '../support/convert.js';
+import { write } from '../support/files.js';
 
 export const TOOLS = join(ROOT, 'tests/homes/node_modules');
 
@@ -25,7 +26,6 @@ export const pageFor = (script, type = 'module') => `<!doctype html><script type
 /** A script that puts the result of model.onnx in `globalThis.result`. */
 export const mainScript = (options = {}) => `import { load } from './model.onnx';
 import { run } from './run.js';
-import { write } from '../support/files.js';
 globalThis.result = run(load, ${JSON.stringify(options)});`;
 
 export function createProject(files, { linksNetkiln = true } = {}) {
