@@ -3,7 +3,7 @@
 import assert from 'node:assert/strict';
 import { readdirSync, readFileSync } from 'node:fs';
 import { join, parse } from 'node:path';
-import { after } from 'node:test';
+import { after, test } from 'node:test';
 import { pathToFileURL } from 'node:url';
 import { closeBrowser } from '../support/browser.js';
 import { BUILDS } from '../support/configurations.js';
@@ -24,4 +24,5 @@ after(closeBrowser);
 const folder = join(ROOT, 'tests/cases');
 const cases = await Promise.all(readdirSync(folder).map((file) => casesIn(join(folder, file))));
 const count = describeCases(cases.flat(), BUILDS);
-assert.ok(count > 0, `ONLY='${process.env.ONLY ?? ''}' and BUILDS='${process.env.BUILDS ?? ''}' choose no case`);
+
+test('ONLY and BUILDS choose at least one case', () => assert.ok(count > 0, 'they choose none'));
