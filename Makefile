@@ -4,6 +4,9 @@ TOOLS := $(TOOLCHAIN)/bin
 BUILD ?= build
 TARGET ?= convert-model
 PREFIX ?= $(HOME)/.local
+# A shell leaves the ~ in PREFIX=~/tools alone, unless it is bash.
+expanded = $(patsubst ~/%,$(HOME)/%,$(1))
+CASES_FOLDER = $(call expanded,$(CASES))
 export PATH := $(TOOLS):$(PATH)
 export CCACHE_BASEDIR := $(CURDIR)
 export CCACHE_SLOPPINESS := pch_defines,time_macros,include_file_mtime,include_file_ctime
@@ -41,9 +44,8 @@ $(NODE_MODULES): package-lock.json | toolchain
 browser:
 	@scripts/install-browser
 
-# A shell leaves the ~ in PREFIX=~/tools alone, unless it is bash.
 install: all
-	$(CMAKE) --install $(BUILD) --strip --prefix "$(patsubst ~/%,$(HOME)/%,$(PREFIX))"
+	$(CMAKE) --install $(BUILD) --strip --prefix "$(call expanded,$(PREFIX))"
 
 package: all
 	cd $(BUILD) && "$(TOOLS)/cpack"
@@ -65,7 +67,7 @@ test-lengthy: $(NODE_MODULES) all browser
 	BUILDS=eigen $(NODE_TEST) tests/operators/cases.test.js $(LENGTHY)
 
 # Every other test-* target is too slow for `make test`. CI runs them, but for those that need PyTorch or a further build.
-RELEASE_SUITES := test-examples test-hub-models test-sanitize test-transformers
+RELEASE_SUITES := test-examples test-sanitize test-transformers
 slow-suites:
 	@sed -n 's/^\(test-[a-z-]*\):.*/\1/p' $(MAKEFILE_LIST) | sort -u | grep -vx $(addprefix -e ,test-unit test-js $(RELEASE_SUITES))
 
@@ -104,7 +106,7 @@ test-gpu-long-runs: $(NODE_MODULES) all browser
 
 conformance: $(NODE_MODULES) all browser
 	@$(CMAKE) --build $(BUILD) --target reference-cases
-	@"$(TOOLS)/node" tests/conformance/run.js "$(patsubst ~/%,$(HOME)/%,$(CASES))" $(BUILD)/conformance.tsv
+	@"$(TOOLS)/node" tests/conformance/run.js "$(CASES_FOLDER)" $(BUILD)/conformance.tsv
 
 .PHONY: operator-docs
 operator-docs: configure

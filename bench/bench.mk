@@ -2,14 +2,14 @@
 RESULTS ?= $(BUILD)/bench.json
 BENCH_MODULES := bench/node_modules/.package-lock.json
 
-.PHONY: bench bench-docs test-bench hub-models test-hub-models language-models tflite-models classical-models
+.PHONY: bench bench-docs test-bench hub-models language-models tflite-models classical-models
 
 $(BENCH_MODULES): bench/package-lock.json | toolchain
 	cd bench && "$(TOOLS)/npm" ci --loglevel=error
 
 bench: all $(NODE_MODULES) $(BENCH_MODULES) examples/$(NODE_MODULES) browser
 	@"$(TOOLS)/node" bench/run.ts --results "$(RESULTS)" --suites "$(SUITES)" --networks "$(NETWORKS)" \
-		--cases "$(patsubst ~/%,$(HOME)/%,$(CASES))" --seconds "$(SECONDS_EACH)" --runs "$(RUNS)"
+		--cases "$(CASES_FOLDER)" --seconds "$(SECONDS_EACH)" --runs "$(RUNS)"
 
 bench-docs: $(NODE_MODULES) $(BENCH_MODULES)
 	@"$(TOOLS)/node" bench/publish.ts "$(RESULTS)" docs README.md
@@ -20,10 +20,6 @@ test-bench: all $(NODE_MODULES) $(BENCH_MODULES) browser
 hub-models: all $(NODE_MODULES) browser
 	@scripts/models hub >/dev/null
 	$(NODE_TEST) tests/hub/minilm.test.js tests/hub/resnet18.test.js
-
-test-hub-models: all $(NODE_MODULES) browser
-	@scripts/models hub >/dev/null
-	SAMPLE=1 $(NODE_TEST) tests/hub/minilm.test.js
 
 language-models: all $(NODE_MODULES)
 	@scripts/models language >/dev/null

@@ -1,12 +1,11 @@
 # The npm package. `make dist` builds its files in dist/, and `make package` packs them.
 EMSCRIPTEN = $(wildcard $(TOOLCHAIN)/lib/emscripten-*)
 WASM_BUILD := $(BUILD)/wasm
-WASM_TARGET ?= converter
 
 .PHONY: wasm-converter dist tarball
 
 wasm-converter: toolchain
-	@EM_COMPILER_WRAPPER=ccache $(MAKE) --no-print-directory BUILD=$(WASM_BUILD) TARGET=$(WASM_TARGET) \
+	@EM_COMPILER_WRAPPER=ccache $(MAKE) --no-print-directory BUILD=$(WASM_BUILD) TARGET=converter \
 		COMPILER='-DCMAKE_TOOLCHAIN_FILE="$$(EMSCRIPTEN)/cmake/Modules/Platform/Emscripten.cmake"'
 
 dist: $(NODE_MODULES) wasm-converter
@@ -19,10 +18,9 @@ package: tarball
 
 # The tests of the package, and what is too slow for CI. docs/contributing/checks.md describes them.
 WITH_PACKAGE = scripts/with-package "$(BUILD)/netkiln-$$("$(TOOLS)/node" -p 'require("./package.json").version').tgz"
-CASES_FOLDER = $(patsubst ~/%,$(HOME)/%,$(CASES))
 RELEASE_TEST = CASES="$(CASES_FOLDER)" $(WITH_PACKAGE) $(NODE_TEST)
 
-.PHONY: test-npm npm-conformance bench-package release-check needs-cases
+.PHONY: test-npm npm-conformance bench-package release-check needs-cases check-homes
 .PHONY: check-wine check-git-install check-conformance check-gpu-files check-large-model check-npm-commands check-long-runs
 
 test-npm: tarball all browser
@@ -40,7 +38,7 @@ bench-package: needs-cases tarball all $(BENCH_MODULES) browser
 	@$(WITH_PACKAGE) "$(TOOLS)/node" bench/package.ts --cases "$(CASES_FOLDER)" --networks "$(NETWORKS)" \
 		--seconds "$(SECONDS_EACH)"
 
-release-check: check-git-install check-npm-commands check-large-model check-long-runs $(RELEASE_SUITES)
+release-check: check-git-install check-npm-commands check-large-model check-long-runs check-homes $(RELEASE_SUITES)
 release-check: hub-models language-models generative-models tflite-models classical-models check-generative-examples
 ifdef CASES
 release-check: check-wine check-gpu-files check-conformance
@@ -57,6 +55,9 @@ check-git-install: $(NODE_MODULES)
 
 check-long-runs:
 	@$(MAKE) --no-print-directory test-gpu-long-runs FULL=1
+
+check-homes:
+	@$(MAKE) --no-print-directory test-homes FULL=1
 
 check-large-model: tarball
 	$(RELEASE_TEST) tests/release/large-model.test.js
