@@ -1,6 +1,6 @@
 // The figures that stand for a whole suite. Each is the median of the suite's runs, with their range.
 
-import { meanSpeedUp, median, type Results, type Row, type SuiteResult } from './results.ts';
+import { meanSpeedUp, median, type Results, type Row, type SuiteResult, speedUp } from './results.ts';
 import { LITERT, NETKILN, ORT, SUITES, WLLAMA } from './suites.ts';
 
 type Figure = (rows: readonly Row[]) => number;
@@ -35,7 +35,8 @@ function times({ rows, runs = [rows] }: SuiteResult, figure: Figure): string {
   return `**${rounded(median(values))} times**${range}`;
 }
 
-const countWith = ({ rows }: SuiteResult, peer: string): number => rows.filter((row) => row.measurements[peer]).length;
+const countWith = ({ rows }: SuiteResult, peer: string): number =>
+  rows.filter((row) => !row.ownFlags && speedUp(row, NETKILN, peer) !== undefined).length;
 
 const forNextToken =
   (peer: string): Figure =>

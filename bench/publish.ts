@@ -16,6 +16,12 @@ if (Object.keys(results).length === 0) {
   process.exit(1);
 }
 
+for (const [suite, { isPartial }] of Object.entries(results)) {
+  if (!isPartial) continue;
+  console.error(`the suite ${suite} was interrupted: run \`make bench SUITES=${suite}\` again`);
+  process.exit(1);
+}
+
 const page = join(docs, 'performance.md');
 let markdown = readFileSync(page, 'utf8');
 for (const [suite, result] of Object.entries(results)) {

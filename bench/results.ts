@@ -52,6 +52,8 @@ export interface SuiteResult {
   readonly rows: Row[];
   /** With RUNS, every run's rows. `rows` is then the typical one. */
   readonly runs?: readonly Row[][];
+  /** Whether the suite was interrupted in its first run. */
+  readonly isPartial?: boolean;
 }
 
 export type Results = Record<string, SuiteResult>;

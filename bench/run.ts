@@ -110,11 +110,17 @@ try {
         rows.push(await measure(suite, entry));
         // A long suite that is interrupted keeps what it has.
         if (runs.length === 0)
-          writeResults(options.results, { ...results, [name]: { machine, rows: withEarlier(rows) } });
+          writeResults(options.results, { ...results, [name]: { machine, rows: withEarlier(rows), isPartial: true } });
       }
       runs.push(rows);
-      const whole = runs.map(withEarlier);
-      results[name] = { machine, rows: typicalRun(name, whole), runs: whole };
+      // Rows that were kept are the same in every run, so they would narrow the range.
+      const typical = withEarlier(typicalRun(name, runs));
+      results[name] = {
+        machine,
+        rows: typical,
+        isPartial: keepsRows && results[name].isPartial,
+        runs: earlier.length > 0 ? undefined : runs,
+      };
       writeResults(options.results, results);
     }
     if (runs.length > 0)

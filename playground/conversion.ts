@@ -1,12 +1,13 @@
 // The third step: runs a conversion, and shows its progress and its end.
 
 import { convert, type Progress } from 'netkiln';
+import { messageOf } from '../runtime-js/src/errors.ts';
 import { button, element, showProblem } from './dom.ts';
 import type { Model } from './files.ts';
 import { chosenOptions, focusOnInputs, turnOff } from './options.ts';
 import { present } from './result.ts';
 import { commandLine, folderName } from './usage.ts';
-import { bytesText, messageOf } from './words.ts';
+import { bytesText } from './words.ts';
 
 /** The stages that verifying adds, and how long one may take before the page remarks on it. */
 const VERIFYING = /^(Preparing the expected results|Verifying)/;

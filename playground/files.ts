@@ -1,6 +1,6 @@
 // The user's files: getting them from a drop or a dialog, and telling the model from its data.
 
-import { messageOf } from './words.ts';
+import { messageOf } from '../runtime-js/src/errors.ts';
 
 export interface GivenFile {
   /** From where it was dropped or chosen, with forward slashes. */
@@ -14,8 +14,11 @@ export interface Model {
   externalData: GivenFile[];
 }
 
+/** Leaves out a folder's hidden files, as a drop does. */
 export const chosenFiles = (files: Iterable<File>): GivenFile[] =>
-  Array.from(files, (data) => ({ path: data.webkitRelativePath || data.name, data }));
+  Array.from(files, (data) => ({ path: data.webkitRelativePath || data.name, data })).filter(
+    ({ path }) => !path.includes('/.'),
+  );
 
 async function filesBelow(entry: FileSystemEntry): Promise<GivenFile[]> {
   if (entry.isFile) {
@@ -47,10 +50,10 @@ export async function sampleFile(name: string): Promise<GivenFile[]> {
   return chosenFiles([new File([await response.blob()], name)]);
 }
 
-/** A model's folder often has other JSON files, such as a tokenizer's. */
+/** A model's folder often has other JSON files, such as a tokenizer's, whose words may include "nodes". */
 async function isModel({ path, data }: GivenFile): Promise<boolean> {
   if (/\.(onnx|tflite)$/i.test(path)) return true;
-  return /\.json$/i.test(path) && /"(opset|nodes|constants)"\s*:/.test(await data.slice(0, 1e6).text());
+  return /\.json$/i.test(path) && /"(nodes|constants)"\s*:\s*\[|"opset"\s*:/.test(await data.slice(0, 1e6).text());
 }
 
 export async function modelsAmong(files: GivenFile[]): Promise<GivenFile[]> {

@@ -1,6 +1,7 @@
 // The playground's entry: takes a model, keeps its description true to the options, and starts conversions.
 
 import { type Inspection, inspect } from 'netkiln';
+import { messageOf } from '../runtime-js/src/errors.ts';
 import { discard, startConversion } from './conversion.ts';
 import { describe } from './description.ts';
 import { button, create, element, hint, showProblem } from './dom.ts';
@@ -16,7 +17,7 @@ import {
   withItsData,
 } from './files.ts';
 import { bindings, chosenOptions, offerBackends, offerBindings, setUpOptions } from './options.ts';
-import { bytesText, messageOf } from './words.ts';
+import { bytesText } from './words.ts';
 
 const form = element<HTMLFormElement>('options');
 const which = element<HTMLSelectElement>('which');

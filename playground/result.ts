@@ -2,10 +2,11 @@
 
 import { type AsyncZippable, strToU8, zip } from 'fflate';
 import type { Conversion } from 'netkiln';
+import { messageOf } from '../runtime-js/src/errors.ts';
 import { button, code, create, element, showProblem, table } from './dom.ts';
 import { usageLines } from './usage.ts';
 import { verification } from './verification.ts';
-import { bytesText, counted, messageOf } from './words.ts';
+import { bytesText, counted } from './words.ts';
 
 /** The address lasts until the result is out of date. */
 function addressOf(content: BlobPart, type: string, outdated: AbortSignal): string {

@@ -2,6 +2,7 @@
 
 import type { ConvertOptions, Port, Summary } from 'netkiln';
 import { requestFor } from '../npm/src/request.ts';
+import { shellWord } from '../npm/src/shell-word.ts';
 import { arrayOf } from '../runtime-js/src/tensor.ts';
 import type { TensorType } from '../runtime-js/types/index.d.ts';
 
@@ -49,14 +50,6 @@ export function usageLines(folder: string, { inputs, outputs }: Summary): string
     'await model.release();',
     '',
   ].join('\n');
-}
-
-/** For a POSIX shell. Control characters are spelt out, since a terminal would act on them when they are pasted. */
-function shellWord(text: string): string {
-  if (/^[\w.,/:+-][\w.,/:=+-]*$/.test(text)) return text;
-  if (!/\p{Cc}/u.test(text)) return `'${text.replaceAll("'", "'\\''")}'`;
-  const inHex = (character: string) => encodeURIComponent(character).replaceAll('%', '\\x');
-  return `$'${text.replace(/['\\]/g, '\\$&').replace(/\p{Cc}/gu, inHex)}'`;
 }
 
 export async function commandLine(model: string, folder: string, options: ConvertOptions): Promise<string> {

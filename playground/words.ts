@@ -17,5 +17,3 @@ export const timeText = (milliseconds: number): string =>
 export const errorText = (error: number): string => (error === 0 ? '0' : error.toExponential(1));
 
 export const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
-
-export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));

@@ -1,7 +1,7 @@
 // On a GPU back end, a frame goes from the video through the model to the canvas, and the processor sees none of it.
 
-import { element } from '../shared/dom.ts';
-import { showStatus, startEngine } from '../shared/engine.ts';
+import { element, showStatus } from '../shared/dom.ts';
+import { startEngine } from '../shared/engine.ts';
 import { showProblem } from '../shared/files.ts';
 import { drawTensor, imageFeed } from './model/image.js';
 import { load } from './model/index.js';

@@ -1,8 +1,7 @@
 import { Tokenizer } from '@huggingface/tokenizers';
-import { create, element } from '../shared/dom.ts';
-import { showStatus } from '../shared/engine.ts';
+import { create, element, showStatus } from '../shared/dom.ts';
 import { asset } from '../shared/files.ts';
-import { onDemand, positionOfLargest, row, runTask } from '../shared/task.ts';
+import { enableControls, onDemand, positionOfLargest, row, runTask } from '../shared/task.ts';
 import { load } from './model/in-worker.js';
 
 const LONGEST_ANSWER = 400;
@@ -65,4 +64,4 @@ element('clear').onclick = () => {
   seen = 0;
   messages.replaceChildren();
 };
-document.body.dataset.ready = '';
+enableControls();

@@ -1,6 +1,6 @@
 import { Tokenizer } from '@huggingface/tokenizers';
-import { create, element, showScores } from '../shared/dom.ts';
-import { showStatus, startEngine, timed } from '../shared/engine.ts';
+import { create, element, showScores, showStatus } from '../shared/dom.ts';
+import { startEngine, timed } from '../shared/engine.ts';
 import { asset } from '../shared/files.ts';
 import { topK } from './model/image.js';
 import { load } from './model/index.js';

@@ -13,6 +13,12 @@ export function create<Tag extends keyof HTMLElementTagNameMap>(
   return created;
 }
 
+export type Progress = { loaded: number; total: number };
+
+export function showStatus(text: string, className = ''): void {
+  Object.assign(element('status'), { textContent: text, className });
+}
+
 export interface Score {
   readonly label: string;
   /** From 0 to 1. */

@@ -1,19 +1,16 @@
 // The strip at the foot of every page: it loads the model on the chosen back end, and shows how long a run takes.
 
-import { create, element } from './dom.ts';
+import { create, element, type Progress, showStatus } from './dom.ts';
 
 const BACKENDS = { wasm: 'WebAssembly', webgl: 'WebGL 2', webgpu: 'WebGPU' };
 type Backend = keyof typeof BACKENDS;
 
-type Progress = { loaded: number; total: number };
 type Load<Model> = (options: { backend?: Backend; onProgress: (progress: Progress) => void }) => Promise<Model>;
 
 /** Browsers round their clocks, so a very short run is repeated for this many milliseconds. */
 const SHORTEST_MEASUREMENT = 5;
-
-export function showStatus(text: string, className = ''): void {
-  Object.assign(element('status'), { textContent: text, className });
-}
+/** A page may ask for a run with every frame, so a load that failed is not tried again for this many milliseconds. */
+const PAUSE_AFTER_FAILURE = 1000;
 
 /** Resolves to what `run` gives, and shows how long it takes. */
 export async function timed<Result>(run: () => Promise<Result>): Promise<Result> {
@@ -43,14 +40,20 @@ export function startEngine<Model extends { readonly backend: string; release():
   let chosen: Backend | undefined;
   let model: Model | undefined;
   let wanted = false;
+  let nextTry = 0;
 
   async function catchUp(): Promise<void> {
     if (!model || (chosen && model.backend !== chosen)) {
+      if (performance.now() < nextTry) return;
       await model?.release();
       model = undefined;
       panel.dataset.backend = '';
       const onProgress = ({ loaded, total }: Progress) => showStatus(`Loading ${Math.round((100 * loaded) / total)}%`);
-      model = await load({ backend: chosen, onProgress });
+      const backend = chosen;
+      model = await load({ backend, onProgress }).catch((error) => {
+        if (backend === chosen) nextTry = performance.now() + PAUSE_AFTER_FAILURE;
+        throw error;
+      });
       panel.dataset.backend = model.backend;
       for (const radio of panel.querySelectorAll('input')) radio.checked = radio.value === (chosen ?? model.backend);
       showStatus('Ready');
@@ -75,6 +78,7 @@ export function startEngine<Model extends { readonly backend: string; release():
   const choices = Object.entries(BACKENDS).map(([backend, title]) => {
     const onchange = () => {
       chosen = backend as Backend;
+      nextTry = 0;
       refresh();
     };
     const radio = create('input', { type: 'radio', name: 'backend', value: backend, autocomplete: 'off', onchange });

@@ -1,9 +1,7 @@
 // For the pages whose work takes a while: one task at a time, with download progress and a button that stops it.
 
-import { element } from './dom.ts';
-import { showStatus } from './engine.ts';
+import { element, type Progress, showStatus } from './dom.ts';
 
-type Progress = { loaded: number; total: number };
 type Load<Model> = (options: {
   signal: AbortSignal;
   cache: boolean;
@@ -18,6 +16,12 @@ function setBusy(busy: boolean): void {
   for (const control of document.querySelectorAll<HTMLButtonElement>('.starts')) control.disabled = busy;
   stop.disabled = !busy;
   bar.hidden = true;
+}
+
+/** The controls start out disabled, since a form without its handler would reload the page. */
+export function enableControls(): void {
+  setBusy(false);
+  document.body.dataset.ready = '';
 }
 
 /** `work` resolves to the text that is shown at the end. */

@@ -1,6 +1,5 @@
-import { element } from '../shared/dom.ts';
-import { showStatus } from '../shared/engine.ts';
-import { runTask } from '../shared/task.ts';
+import { element, showStatus } from '../shared/dom.ts';
+import { enableControls, runTask } from '../shared/task.ts';
 import { SAMPLE_RATE, transcribe } from './listen.ts';
 import { synthesise } from './speak.ts';
 
@@ -65,13 +64,15 @@ async function listenToMicrophone(signal: AbortSignal): Promise<string> {
   const stream = await navigator.mediaDevices.getUserMedia({ audio: true });
   const recorder = new MediaRecorder(stream);
   const label = record.textContent;
+  // The recorder also stops by itself, when the microphone is unplugged.
+  const recorded = next(recorder, 'dataavailable');
   recorder.start();
   showStatus('Recording');
   Object.assign(record, { textContent: 'Finish recording', disabled: false });
-  await Promise.race([next(record, 'click'), stopped]);
+  await Promise.race([next(record, 'click'), stopped, recorded]);
   Object.assign(record, { textContent: label, disabled: true });
   recorder.stop();
-  const { data } = (await next(recorder, 'dataavailable')) as BlobEvent;
+  const { data } = (await recorded) as BlobEvent;
   for (const track of stream.getTracks()) track.stop();
   signal.throwIfAborted();
   return listenTo(data, signal);
@@ -88,4 +89,4 @@ file.onchange = () => {
   if (recording) runTask((signal) => listenTo(recording, signal));
   file.value = '';
 };
-document.body.dataset.ready = '';
+enableControls();

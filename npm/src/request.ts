@@ -66,6 +66,8 @@ export async function requestFor(
     else if (typeof value !== 'object' || Array.isArray(value)) for (const item of [value].flat()) add(`${item}`);
     else {
       for (const [input, item] of Object.entries(value)) {
+        if (key === 'state' && `${item}`.includes('='))
+          throw new TypeError(`a state's output can't have = in its name, as '${item}' has`);
         const kind = isBytes(item) && !isList(item) && ((await headOf(item)).startsWith('NUMPY', 1) ? 'npy' : 'pb');
         add(`${input}=${kind ? give(`constant ${request.given.size}.${kind}`, item as Bytes) : valueText(item)}`);
       }

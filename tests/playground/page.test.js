@@ -396,6 +396,8 @@ test('missing external data is named, and can be added file by file, also under 
 test('a dropped or chosen folder brings its data, and a choice among its models', async () => {
   const folder = writeFolder({
     'config.json': '{ "labels": [] }',
+    'tokenizer.json': '{ "model": { "vocab": { "nodes": 1, "constants": 2 } } }',
+    '._split.onnx': 'what macOS adds',
     'graph.json': graph({
       constants: [{ name: 'a', file: 'arrays/a.npy' }],
       nodes: [{ op: 'Neg', inputs: ['a'], outputs: ['y'] }],

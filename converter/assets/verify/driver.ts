@@ -89,6 +89,8 @@ async function runInBrowser(program: string): Promise<void> {
     await finished;
   } finally {
     browser.kill();
+    // If the program is a script, the browser that it started may hold on to the pipe.
+    browser.stderr.destroy();
     await ended;
   }
 }

@@ -3,6 +3,7 @@
 
 import { type FileCache, env as library } from '@huggingface/transformers';
 import type { LoadOptions, Model } from '../../../runtime-js/types/index.d.ts';
+import { shellWord } from '../shell-word.ts';
 
 const MODEL_FILE = /\.onnx(_data(_\d+)?)?$/;
 const MARK = 'netkiln:';
@@ -40,8 +41,6 @@ export function pathIn(file: Uint8Array): string | undefined {
   const decode = (bytes: Uint8Array): string => new TextDecoder().decode(bytes);
   return decode(file.subarray(0, MARK.length)) === MARK ? decode(file.subarray(MARK.length)) : undefined;
 }
-
-const shellWord = (text: string): string => (/^[\w./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);
 
 function howToConvert(path: string, folder: URL): string {
   const name = path.slice(path.lastIndexOf('/') + 1);
