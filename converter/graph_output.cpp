@@ -21,10 +21,9 @@ std::string text_of_graph(const Disk& disk, const Path& file) {
   return found.kind == FileStatus::Kind::File && found.size <= limits::kJsonBytes ? disk.read_all(file) : "";
 }
 
-/// The files that --to-json wrote for the graph that `file` holds, but for those that `model` or a graph beside it
-/// reads.
-std::set<std::string> earlier_tensors(const Disk& disk, const Path& file, const Path& model) {
-  const Path folder = folder_of(file);
+/// The files in `folder` that --to-json wrote for the graph that `file` holds, but for those that `model` or another
+/// graph there reads.
+std::set<std::string> earlier_tensors(const Disk& disk, const Path& folder, const Path& file, const Path& model) {
   const std::vector<std::string> names = disk.list(folder);
   const std::string earlier = text_of_graph(disk, file);
   std::set<std::string> tensors;
@@ -41,9 +40,23 @@ std::set<std::string> earlier_tensors(const Disk& disk, const Path& file, const 
   };
   spare_those_of(model);
   for (const std::string& name : names) {
-    if (name != file.filename()) spare_those_of(folder / name);
+    if (name != file.filename() || folder != folder_of(file)) spare_those_of(folder / name);
   }
   return tensors;
+}
+
+/// A conversion that was killed while it moved its files leaves tensors whose graph lies in its scratch folder. They go
+/// there too, and are cleared with it.
+void sweep_up_tensors(Disk& disk, const Path& file, const Path& model) {
+  for (const Path& stage : abandoned_in(disk, folder_of(file))) {
+    const Turn turn(disk, folder_of(file));
+    for (const char* side : {"old", "new"}) {
+      for (const std::string& name : earlier_tensors(disk, folder_of(file), stage / side / file.filename(), model)) {
+        // One that is still in the scratch folder, or has arrived there, isn't the file of that name outside.
+        if (!disk.status(stage / side / name).is_taken()) disk.try_rename(folder_of(file) / name, stage / name);
+      }
+    }
+  }
 }
 
 void require_replaceable(const Disk& disk, const Path& file, const Path& model) {
@@ -62,6 +75,7 @@ void require_replaceable(const Disk& disk, const Path& file, const Path& model) 
 }  // namespace
 
 std::set<std::string> check_graph_output(Disk& disk, const Path& file, const Path& model) {
+  sweep_up_tensors(disk, file, model);
   clear_litter(disk, file.parent_path());
   const Path folder = folder_of(file);
   if (!disk.status(folder).is_folder()) return {};
@@ -69,14 +83,14 @@ std::set<std::string> check_graph_output(Disk& disk, const Path& file, const Pat
   require_replaceable(disk, file, model);
   const std::vector<std::string> names = disk.list(folder);
   std::set<std::string> staying(names.begin(), names.end());
-  for (const std::string& name : earlier_tensors(disk, file, model)) staying.erase(name);
+  for (const std::string& name : earlier_tensors(disk, folder_of(file), file, model)) staying.erase(name);
   return staying;
 }
 
 void replace_graph(Disk& disk, const Path& file, const Path& model, const Files& files) {
   const std::string graph = file.filename();
   install(disk, folder_of(file), files, [&] {
-    std::set<std::string> earlier = earlier_tensors(disk, file, model);
+    std::set<std::string> earlier = earlier_tensors(disk, folder_of(file), file, model);
     std::erase_if(earlier, [&](const auto& name) { return !files.contains(name) && mentions(files.at(graph), name); });
     if (disk.status(file).is_taken()) earlier.insert(graph);
     Exchange exchange = exchange_of(disk, folder_of(file), earlier, files);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "converter/taken_branches.hpp"
 #include "graph/build/rewriter.hpp"
 #include "graph/build/tensor_ops.hpp"
 #include "graph/eval/compare.hpp"
@@ -33,18 +34,31 @@ std::string layer_name(const Node& node) {
   return node.origins.empty() ? origin_of(node) : fmt::format("{}", fmt::join(node.origins, " + "));
 }
 
+/// A sentence for a Loop that holds a chooser, since its trips can't be compared one by one.
+std::string ties_inside(const Node& node) {
+  for (const Graph* subgraph : subgraphs_of(node)) {
+    for (const auto& inner : subgraph->nodes) {
+      if (!keys_of(*inner).empty())
+        return fmt::format(" It holds {}, where a tie that sorts the other way has this effect too.",
+                           origin_of(*inner));
+      if (std::string found = ties_inside(*inner); !found.empty()) return found;
+    }
+  }
+  return "";
+}
+
 }  // namespace
 
 LayerComparison::LayerComparison(const Graph& optimised, Sample sample, double tolerance)
-    : graph_(copy_of(optimised)), sample_(std::move(sample)), tolerance_(tolerance) {
+    : graph_(with_taken_branches(optimised, sample.feeds)), sample_(std::move(sample)), tolerance_(tolerance) {
   std::unordered_set<Value> choices;
   for (const auto& node : graph_.nodes) {
     for (const Value key : keys_of(*node)) choices.insert({key, node->output()});
   }
   const auto is_choice = [&](Value value) { return choices.contains(value); };
   size_t bytes = 0;
-  outputs_ = evaluate(graph_, sample_.feeds, [&](const Node& node, const auto& run) {
-    Tensors results = run();
+  outputs_ = evaluate(graph_, sample_.feeds, [&](const Node& node, const Evaluation& evaluation) {
+    Tensors results = evaluation.run();
     if (results.empty() || node.output()->fixed || node.as<Reshape>() != nullptr) return results;
     for (const Tensor& result : results) bytes += result.bytes().size();
     if (bytes <= kMostBytes || std::ranges::any_of(node.outputs, is_choice))
@@ -76,8 +90,8 @@ std::optional<LayerComparison::Parting> LayerComparison::parting(const Node& nod
 
 LayerComparison::Replay LayerComparison::with_choices_of(const Layers& layers) const {
   Replay replay;
-  replay.outputs = evaluate(graph_, sample_.feeds, [&](const Node& node, const auto& run) {
-    Tensors right = run();
+  replay.outputs = evaluate(graph_, sample_.feeds, [&](const Node& node, const Evaluation& evaluation) {
+    Tensors right = evaluation.run();
     if (replay.parting || !layers.contains(&node)) return right;
     const auto found = parting(node, layers.at(&node), right);
     if (found && !keys_of(node).empty()) {
@@ -93,8 +107,8 @@ LayerComparison::Replay LayerComparison::with_choices_of(const Layers& layers) c
 /// Gives each layer the back end's own inputs, so that it doesn't inherit a difference from those before it.
 std::optional<LayerComparison::Parting> LayerComparison::first_wrong_layer(const Layers& layers) const {
   std::optional<Parting> wrong;
-  evaluate(graph_, sample_.feeds, [&](const Node& node, const auto& run) {
-    Tensors right = run();
+  evaluate(graph_, sample_.feeds, [&](const Node& node, const Evaluation& evaluation) {
+    Tensors right = evaluation.run();
     if (wrong || !layers.contains(&node)) return right;
     wrong = parting(node, layers.at(&node), right);
     return wrong ? right : layers.at(&node);
@@ -117,8 +131,8 @@ Finding LayerComparison::judge(const Tensors& probed, const Tensors& actual) con
     next += node->outputs.size();
   }
   if (const auto wrong = first_wrong_layer(layers)) {
-    return {.explanation = fmt::format("The first layer at which the results part is {}, which {}.",
-                                       layer_name(*wrong->node), wrong->how)};
+    return {.explanation = fmt::format("The first layer at which the results part is {}, which {}.{}",
+                                       layer_name(*wrong->node), wrong->how, ties_inside(*wrong->node))};
   }
   if (!agree(probed, actual)) {
     return {.explanation =
@@ -130,8 +144,9 @@ Finding LayerComparison::judge(const Tensors& probed, const Tensors& actual) con
     if (!agree(actual, replay.outputs)) {
       if (!replay.parting) return {.explanation = "The results part after the layers that there was room to compare."};
       return {.explanation = fmt::format("The first layer at which the results part is {}, which {}. It is right for "
-                                         "the inputs that it got, and magnifies their rounding errors.",
-                                         layer_name(*replay.parting->node), replay.parting->how)};
+                                         "the inputs that it got, and magnifies their rounding errors.{}",
+                                         layer_name(*replay.parting->node), replay.parting->how,
+                                         ties_inside(*replay.parting->node))};
     }
     ties = replay.ties;
   }

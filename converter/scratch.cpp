@@ -66,11 +66,17 @@ ScratchFolder::~ScratchFolder() {
   if (!kept_) disk_.remove_scratch(path_);
 }
 
-void remove_abandoned(Disk& disk, const Path& parent) {
+std::vector<Path> abandoned_in(const Disk& disk, const Path& parent) {
+  std::vector<Path> folders;
   for (const std::string& name : disk.list(parent)) {
     const auto label = label_of(name);
-    if (label && is_abandoned(disk, *label)) disk.remove_scratch(parent / name);
+    if (label && is_abandoned(disk, *label)) folders.push_back(parent / name);
   }
+  return folders;
+}
+
+void remove_abandoned(Disk& disk, const Path& parent) {
+  for (const Path& folder : abandoned_in(disk, parent)) disk.remove_scratch(folder);
 }
 
 Turn::Turn(Disk& disk, const Path& folder) {

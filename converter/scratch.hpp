@@ -30,7 +30,8 @@ class ScratchFolder {
 /// How the name of a scratch folder that is made now must start. `kind` has four letters.
 std::string scratch_prefix(const Disk& disk, std::string_view kind = "work");
 
-/// Removes the scratch folders in `parent` whose process has ended.
+/// The scratch folders in `parent` whose process has ended.
+std::vector<Path> abandoned_in(const Disk& disk, const Path& parent);
 void remove_abandoned(Disk& disk, const Path& parent);
 
 /// While one exists, no other conversion has one for this folder. Making it waits for that.

@@ -47,8 +47,10 @@ Values keys_of(const Node& node) {
   Values keys;
   if (node.as<TopK>() != nullptr) keys = {node.operands[0]};
   if (node.as<Suppress>() != nullptr) keys = {node.operands[1]};
-  // ArgMax and its kin look for an element that equals the best.
-  const auto is_best = [](Value value) { return produced_by<Reduce>(underlying(value)) != nullptr; };
+  // ArgMax and its kin, such as MaxPool's indices, look for an element that equals the best.
+  const auto is_best = [](Value value) {
+    return produced_by<Reduce>(underlying(value)) != nullptr || produced_by<Pool>(underlying(value)) != nullptr;
+  };
   for (const Expr& part : node.formula ? nodes_of(node.formula) : Exprs{}) {
     const Values compared = part->op == Op::Equal ? sources_of(part) : Values{};
     if (compared.size() == 2 && std::ranges::any_of(compared, is_best)) {
@@ -99,9 +101,9 @@ std::vector<const Node*> ties_to_expected(const Graph& graph, const Sample& samp
     };
     Tensors feeds = sample.feeds;
     for (size_t k = 0; k < feeds.size(); ++k) nudge_if_key(graph.inputs[k].value, feeds[k]);
-    const Tensors reordered = evaluate(graph, feeds, [&](const Node& node, const auto& run) {
+    const Tensors reordered = evaluate(graph, feeds, [&](const Node& node, const Evaluation& evaluation) {
       const bool is_known = !has_changed && known.contains(&node);
-      Tensors results = is_known ? known.at(&node) : run();
+      Tensors results = is_known ? known.at(&node) : evaluation.run();
       for (size_t k = 0; k < results.size(); ++k) {
         if (!is_known && node.as<Reshape>() == nullptr) tried += results[k].size();
         nudge_if_key(node.outputs[k], results[k]);

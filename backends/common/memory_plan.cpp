@@ -181,13 +181,12 @@ std::optional<MemoryPlan> place_in_stacks(const std::vector<Lifetime>& buffers) 
   return plan;
 }
 
-/// Stacks take the least memory, but slots have the shorter formulas, so they stay unless they waste some.
-MemoryPlan place_dynamic(const std::vector<Lifetime>& buffers) {
+/// Stacks take the least memory, but have the longest formulas, so another plan stays unless it wastes some.
+MemoryPlan or_stacks(MemoryPlan other, const std::vector<Lifetime>& buffers) {
   constexpr double kWorthwhile = 0.97;
-  MemoryPlan slots = place_in_slots(buffers);
   const std::optional<MemoryPlan> stacks = place_in_stacks(buffers);
   const auto bytes = [](const MemoryPlan& plan) { return static_cast<double>(typical(plan.ends.back())); };
-  return stacks && bytes(*stacks) < kWorthwhile * bytes(slots) ? *stacks : slots;
+  return stacks && bytes(*stacks) < kWorthwhile * bytes(other) ? *stacks : other;
 }
 
 }  // namespace
@@ -247,11 +246,11 @@ MemoryPlan plan_memory(const std::vector<Lifetime>& buffers) {
     static_sizes.push_back(buffer.bytes.is_constant() ? round_up(buffer.bytes, kAlignment).value() : 0);
   }
   const Placement placement = place_static(buffers, static_sizes);
-  const MemoryPlan above = place_dynamic(dynamic);
+  const MemoryPlan above = or_stacks(place_in_slots(dynamic), dynamic);
   MemoryPlan plan{to_shape(placement.offsets)};
   for (size_t k = 0; k < dynamic.size(); ++k) plan.offsets[dynamic_buffers[k]] = above.offsets[k] + placement.end;
   for (const Dim& end : above.ends) plan.ends.push_back(end + placement.end);
-  return plan;
+  return dynamic.empty() || placement.end == 0 ? plan : or_stacks(plan, buffers);
 }
 
 }  // namespace netkiln

@@ -33,7 +33,7 @@ struct MemoryPlan {
 
 /// Places buffers in one address space so that those that are live together don't overlap. Static ones come first,
 /// largest first into the best gap, or in order of time if that takes less. Dynamic ones follow, at offsets that are
-/// formulas.
+/// formulas. Where it saves memory, the two kinds are mixed, and static ones get such offsets too.
 MemoryPlan plan_memory(const std::vector<Lifetime>& buffers);
 
 }  // namespace netkiln

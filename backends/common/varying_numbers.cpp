@@ -1,5 +1,6 @@
 #include "backends/common/varying_numbers.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <map>
 
@@ -31,7 +32,9 @@ void enrol(const Node& node, bool shapes_matter, Families& families) {
       fmt::format("{} {}", call != nullptr ? call->kernel : "", shapes_matter ? to_string(node.output()->shape) : "");
   Member member{&node};
   std::unordered_map<Expr, size_t> positions;
-  for (const Expr& part : nodes_of(node.formula)) {
+  std::vector<Expr> parts = nodes_of(node.formula);
+  for (const Expr& own : formulas_in(node.primitive)) std::ranges::copy(nodes_of(own), std::back_inserter(parts));
+  for (const Expr& part : parts) {
     positions.emplace(part, positions.size());
     outline += fmt::format(";{} {} {}", name_of(part->op), part->type, part->id);
     for (const Expr& operand : part->operands) outline += fmt::format(" {}", positions.at(operand));
@@ -46,7 +49,7 @@ void enrol(const Node& node, bool shapes_matter, Families& families) {
 
 void enrol(const Graph& graph, bool shapes_matter, Families& families) {
   for (const auto& node : graph.nodes) {
-    if (node->formula) enrol(*node, shapes_matter, families);
+    enrol(*node, shapes_matter, families);
     for (const Graph* subgraph : subgraphs_of(*node)) enrol(*subgraph, shapes_matter, families);
   }
 }

@@ -1,6 +1,7 @@
 #include "graph/build/rewriter.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "graph/ir/error.hpp"
 
@@ -14,17 +15,7 @@ Graph Rewriter::run(const Graph& graph, const Rule& rule, const Ports& ports) {
     const auto& [name, type, value] = graph.inputs[k];
     rewriter.assign(value, ports.input ? ports.input(rewriter, k) : rewriter.input(name, type, value->shape));
   }
-  for (const auto& old : graph.nodes) {
-    rewriter.set_origins(old->origins);
-    const Node node = rewriter.translate(*old, rule);
-    Values results = rule(rewriter, node);
-    if (results.empty()) {
-      rewriter.set_origins(old->origins);
-      results = rewriter.copy(node);
-    }
-    for (size_t k = 0; k < old->outputs.size(); ++k) rewriter.assign(old->outputs[k], results.at(k));
-    Tensor::unload_all();
-  }
+  rewriter.add_nodes(graph, rule);
   for (size_t k = 0; k < graph.outputs.size(); ++k) {
     const auto& [name, type, old] = graph.outputs[k];
     const Value value = rewriter.translate(old);
@@ -32,6 +23,35 @@ Graph Rewriter::run(const Graph& graph, const Rule& rule, const Ports& ports) {
     rewriter.output(name, type, ports.output ? ports.output(rewriter, k, value) : value);
   }
   return std::move(rewriter).finish();
+}
+
+Values Rewriter::splice(const Graph& subgraph, const Values& inputs) {
+  const Uses outer_uses = std::exchange(uses_, Uses(subgraph));
+  const Values outer_values = std::exchange(translated_, Values(subgraph.values.size()));
+  const std::vector<std::string> outer_origins = origins();
+  for (const Guard& own : subgraph.guards) guard(own.condition, own.message);
+  for (size_t k = 0; k < inputs.size(); ++k) assign(subgraph.inputs[k].value, inputs[k]);
+  add_nodes(subgraph, [](Rewriter&, const Node&) { return Values{}; });
+  Values outputs;
+  for (const Port& output : subgraph.outputs) outputs.push_back(translate(output.value));
+  uses_ = outer_uses;
+  translated_ = outer_values;
+  set_origins(outer_origins);
+  return outputs;
+}
+
+void Rewriter::add_nodes(const Graph& graph, const Rule& rule) {
+  for (const auto& old : graph.nodes) {
+    set_origins(old->origins);
+    const Node node = translate(*old, rule);
+    Values results = rule(*this, node);
+    if (results.empty()) {
+      set_origins(old->origins);
+      results = copy(node);
+    }
+    for (size_t k = 0; k < old->outputs.size(); ++k) assign(old->outputs[k], results.at(k));
+    Tensor::unload_all();
+  }
 }
 
 size_t Rewriter::use_count(Value value) const {

@@ -36,11 +36,14 @@ class Rewriter : public Builder {
   const Uses& old_uses() const { return uses_; }
 
   Values copy(const Node& node);
+  /// Copies a subgraph's guards and nodes, which then read `inputs`, and returns its outputs.
+  Values splice(const Graph& subgraph, const Values& inputs);
   /// Adds the origins of a node that is being merged into the one at hand.
   void absorb(const Node& earlier);
 
  private:
   explicit Rewriter(const Graph& graph) : uses_(graph), translated_(graph.values.size()) {}
+  void add_nodes(const Graph& graph, const Rule& rule);
   Value translate(Value old);
   Node translate(const Node& old, const Rule& rule);
   void assign(Value old, Value replacement);

@@ -128,7 +128,7 @@ Tensors run_graph(const Graph& graph, const Tensors& inputs, Symbols symbols, co
   for (const auto& node : graph.nodes) {
     const size_t bound = scope.symbols.size();
     const auto run = [&] { return run_node(*node, scope); };
-    const Tensors results = intercept ? intercept(*node, run) : run();
+    const Tensors results = intercept ? intercept(*node, {run, [&](const Dim& size) { return scope(size); }}) : run();
     std::vector<Port> outputs;
     for (const Value output : node->outputs) outputs.push_back({"", output->type, output});
     receive(scope, outputs, results);

@@ -10,9 +10,14 @@
 
 namespace netkiln {
 
-/// Stands between the evaluator and each node of the outermost graph. It returns the node's results, which `run`
-/// computes.
-using Interceptor = std::function<std::vector<Tensor>(const Node&, const std::function<std::vector<Tensor>()>& run)>;
+/// What the evaluator can tell when it has come to a node.
+struct Evaluation {
+  std::function<std::vector<Tensor>()> run;  ///< Computes the node's results.
+  std::function<int64_t(const Dim&)> size;
+};
+
+/// Stands between the evaluator and each node of the outermost graph, and returns the node's results.
+using Interceptor = std::function<std::vector<Tensor>(const Node&, const Evaluation&)>;
 
 /// Runs a graph. Feeds and results have the ports' declared types. Throws Error for a feed that doesn't fit, a guard
 /// that fails, or a failed Check.

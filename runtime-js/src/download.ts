@@ -137,6 +137,7 @@ export class Download {
         fail('FILE_CUT_OFF', `${label} was cut off after ${length} of ${bytes.length} bytes`, error);
       });
       if (!value || this.#closed) break;
+      if (!value.subarray) fail('BAD_OPTION', `${label} must come in Uint8Arrays`);
       const part = value.subarray(0, bytes.length - length);
       bytes.set(part, length);
       const summed = length - (length % 8);

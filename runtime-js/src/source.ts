@@ -14,7 +14,8 @@ function chunksOf(iterator: Iterator<Uint8Array> | AsyncIterator<Uint8Array>): C
   return { read: async () => iterator.next(), cancel: async () => iterator.return?.() };
 }
 
-export const isAddress = (source: Source): source is string | URL => typeof source === 'string' || 'href' in source;
+export const isAddress = (source: Source): source is string | URL =>
+  typeof source === 'string' || 'href' in Object(source);
 
 /** Tells sources apart by their members, since a worklet has none of the classes. */
 export async function open(source: Source, options: LoadOptions): Promise<Chunks> {
@@ -31,6 +32,8 @@ export async function open(source: Source, options: LoadOptions): Promise<Chunks
     if (!response) throw new Error('fetch gave no Response');
     return open(response, options);
   }
+  // A caller may pass anything, and `in` takes only objects.
+  source = Object(source) as typeof source;
   if ('getReader' in source) return source.getReader();
   if ('ok' in source) {
     if (source.ok) return open(source.body ?? (await source.arrayBuffer()), options);

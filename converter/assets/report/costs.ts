@@ -42,6 +42,7 @@ export function costsOf({ steps, scopes }: Plan): Costs {
     scopes.length > loops.length && 'Of each If, only the dearer branch is counted.',
     loops.some(({ trips }) => trips !== undefined) && 'A Loop is counted with its most trips.',
     loops.some(({ trips }) => trips === undefined) && 'A Loop whose trips depend on the data is counted once.',
+    loops.length > 0 && "A step's own operations and bytes are those of one trip.",
   ];
   return {
     launches,

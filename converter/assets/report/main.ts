@@ -47,7 +47,7 @@ function show(plan: Plan): void {
   const running = plan.steps.filter((step) => !step.atLoad);
   const costs = costsOf(plan);
   const figures = [
-    ['Steps', String(running.length)],
+    ['Steps', String(costs.launches.filter(Boolean).length)],
     ['Distinct kernels', String(plan.kernels)],
     ['Operations', countText(total(costs.operations))],
     ['Working memory', bytesText(plan.workingBytes)],

@@ -53,6 +53,12 @@ class ListedAxes {
   Shape axes_;
 };
 
+/// TensorFlow's exporter writes 10^9 for "to the end", which no axis reaches if the others hold a few elements.
+bool is_past_every_end(const Dim& position, const Shape& shape, size_t axis) {
+  const int64_t others = (product(shape, 0, axis) * product(shape, axis + 1)).lowest();
+  return position.lowest() >= (others >= 3 ? 1'000'000'000 : limits::kSize);
+}
+
 Value slice_operator(Context& c) {
   const Value x = c.input(0);
   const Shape starts = sizes_or_input(c, "starts", 1);
@@ -64,7 +70,7 @@ Value slice_operator(Context& c) {
   for (size_t axis = 0; axis < x->rank(); ++axis) {
     const Dim& size = x->shape[axis];
     const auto from_front = [&](const Dim& position) {
-      if (position == limits::kSize) return size;
+      if (is_past_every_end(position, x->shape, axis)) return size;
       return position == -limits::kSize ? Dim(-1) : position + is_less(position, 0) * size;
     };
     const Dim start = from_front(axes.value_for(axis, starts, 0));
