@@ -124,3 +124,11 @@ test('a folder without cases is a usage error', async () => {
   assert.equal(status, 2);
   assert.match(stderr, /holds no case/);
 });
+
+test('a suite that was interrupted is not published', async () => {
+  const docs = scratchFolder();
+  writeFileSync(join(docs, 'results.json'), JSON.stringify({ cases: { rows: [], isPartial: true } }));
+  const { status, stderr } = await script('publish.ts', join(docs, 'results.json'), docs);
+  assert.equal(status, 1);
+  assert.match(stderr, /the suite cases was interrupted/);
+});

@@ -3,10 +3,10 @@
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { copyFileSync, existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { copyFileSync, cpSync, existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
 import { CONVERT_MODEL, convert, scratchFolder, summaryOf, withSettings, writeGraph } from '../support/convert.js';
 import { snapshot } from '../support/files.js';
 import { seeded } from '../support/tensors.js';
@@ -103,6 +103,41 @@ test('Ctrl-C while the tensors of --to-json are written leaves none of them', as
     // A signal that comes while the files are moved is too late, and then the conversion succeeds.
     hasCaught = signal === 'SIGINT';
     assert.deepEqual([status, readdirSync(cwd).length], hasCaught ? [null, 0] : [0, 401]);
+  }
+});
+
+test("Ctrl-C while a folder's files are written leaves the earlier output, or succeeds", async () => {
+  const flags = ['-o', 'out', '--backend', 'webgpu', '--shard', '0.01'];
+  const [source, earlier, later] = [withTensors(1, 200), scratchFolder(), scratchFolder()];
+  await summaryOf([model, ...flags], { cwd: earlier });
+  await summaryOf([source, ...flags], { cwd: later });
+  for (let hasCaught = false; !hasCaught; ) {
+    const cwd = scratchFolder();
+    cpSync(earlier, cwd, { recursive: true });
+    const child = spawn(CONVERT_MODEL, [source, ...flags], { cwd, stdio: 'ignore' });
+    const ended = once(child, 'exit');
+    const isWriting = () => litterIn(join(cwd, 'out')).some((name) => existsSync(join(cwd, 'out', name, 'new')));
+    while (child.exitCode === null && !isWriting()) await sleep(1);
+    child.kill('SIGINT');
+    const [status, signal] = await ended;
+    hasCaught = signal === 'SIGINT';
+    assert.deepEqual([status, snapshot(cwd)], hasCaught ? [null, snapshot(earlier)] : [0, snapshot(later)]);
+  }
+});
+
+test('--to-json clears the tensors of one that was killed while it moved them', async () => {
+  const [many, two, fresh] = [withTensors(1, 400), withTensors(2, 2), scratchFolder()];
+  await summaryOf([two, '--to-json', 'graph.json'], { cwd: fresh });
+  for (let hasCaught = false; !hasCaught; ) {
+    const cwd = scratchFolder();
+    const child = spawn(CONVERT_MODEL, [many, '--to-json', 'graph.json'], { cwd, stdio: 'ignore' });
+    const ended = once(child, 'exit');
+    while (child.exitCode === null && !readdirSync(cwd).some((name) => name.endsWith('.npy'))) await setImmediate();
+    child.kill('SIGKILL');
+    await ended;
+    hasCaught = !existsSync(join(cwd, 'graph.json'));
+    await summaryOf([two, '--to-json', 'graph.json'], { cwd });
+    assert.deepEqual(snapshot(cwd), snapshot(fresh));
   }
 });
 

@@ -115,3 +115,66 @@ test('a tie excuses only what follows from it', async () => {
   const model = withSums([1e-10, 2e-8, 4e-8, -0.5], nodes, ['best', 'positive']);
   await assertFails(verify(model), 1, /the results part is .*Greater 'positive'/);
 });
+
+const SUMS = [1e-8, 2e-8, 4e-8, -0.5];
+const SCORING = node('Add', 'scores', ['sums', 'bias']);
+const subgraph = (...nodes) => ({ nodes, outputs: [nodes.at(-1).name] });
+
+/** An If whose condition comes from data, and always holds. */
+const branching = (name, then_branch, else_branch) => [
+  node('ReduceMin', `least ${name}`, ['before'], { keepdims: 0 }),
+  node('Cast', `holds ${name}`, [`least ${name}`], { to: 9 }),
+  node('If', name, [`holds ${name}`], { then_branch, else_branch }),
+];
+
+test("a tie is found inside an If, and among MaxPool's indices", async () => {
+  const choose = (op) => subgraph(node(op, op, ['scores'], { axis: 1 }));
+  const ways = {
+    ArgMax: branching('y', choose('ArgMax'), choose('ArgMin')),
+    MaxPool: [
+      node('Constant', 'axes', [], { value_ints: [0] }),
+      node('Unsqueeze', 'row', ['scores', 'axes']),
+      node('MaxPool', 'pool', ['row'], { kernel_shape: [4] }, ['largest', 'y']),
+    ],
+  };
+  for (const [op, nodes] of Object.entries(ways)) {
+    const { verified } = await summaryOf(verify(withSums(SUMS, [SCORING, ...nodes], ['y'])));
+    assert.match(verified.runs[0].notes[0].message, new RegExp(`a tie in ${op} .* sorts the other way`));
+  }
+});
+
+test('the first layer is named inside nested Ifs, whose branches differ in size', async () => {
+  const twice = (name) => subgraph(node('Concat', name, ['sums', 'sums'], { axis: 1 }));
+  const inner = subgraph(node('LpNormalization', 'after', ['sums']), node('Softmax', 'last', ['after']));
+  const outer = subgraph(...branching('inner', inner, twice('first')));
+  const nodes = [...branching('outer', outer, twice('second')), node('Neg', 'y', ['outer'])];
+  for (const backend of ['wasm', 'webgl']) {
+    await assertFails(
+      verify(withSums([1e-8, 2e-8, 3e-8, 4e-8], nodes, ['y']), '--backend', backend),
+      1,
+      /first layer at which the results part is (MatMul 'sums'|LpNormalization 'after'), /,
+    );
+  }
+});
+
+test('a Loop that holds a tie says so', async () => {
+  const body = {
+    inputs: [
+      { name: 'trip', type: 'int64', dims: [] },
+      { name: 'going', type: 'bool', dims: [] },
+    ],
+    nodes: [node('ArgMax', 'best', ['scores'], { axis: 1 })],
+    outputs: ['going', 'best'],
+  };
+  const nodes = [
+    SCORING,
+    node('ReduceMax', 'most', ['level'], { keepdims: 0 }),
+    node('Cast', 'trips', ['most'], { to: 7 }),
+    node('Loop', 'y', ['trips', ''], { body }),
+  ];
+  await assertFails(
+    verify(withSums(SUMS, nodes, ['y'])),
+    1,
+    /part is Loop 'y', .* It holds ArgMax 'best', where a tie/,
+  );
+});

@@ -83,17 +83,78 @@ test("MobileNetV2 on wasm: memory for little more than its first depthwise layer
   assert.ok(workingBytes <= 1.2 * 2 * 112 * 112 * 32 * 4, `${workingBytes} bytes`);
 });
 
-test('with open sizes, it takes at most a tenth more', async () => {
-  const { workingBytes } = await planFor('wasm');
-  const { folder, read, weightBytes } = await planFor('wasm', mobileNetV2(['batch', 3, 'height', 'width']));
+/** Asserts that a graph whose input has `open` dims takes little more memory for a run than with `dims` fixed. */
+async function assertATenthMore(graphOf, open, dims) {
+  const { workingBytes } = await planFor('wasm', graphOf(dims));
+  const { folder, read, weightBytes } = await planFor('wasm', graphOf(open));
   const { Memory } = WebAssembly;
   let memory;
   WebAssembly.Memory = new Proxy(Memory, { construct: (_, args) => (memory = new Memory(...args)) });
-  await runOnce(folder, { image: tensor([1, 3, 224, 224], new Float32Array(3 * 224 * 224)) });
+  await runOnce(folder, { image: tensor(dims, new Float32Array(dims.reduce((a, b) => a * b))) });
   WebAssembly.Memory = Memory;
   // Before the heap lie the module's own page and the stack.
   const used = memory.buffer.byteLength - 65536 - Number(/"stackBytes":(\d+)/.exec(read('index.js'))[1]) - weightBytes;
   assert.ok(used > 0.9 * workingBytes && used <= 1.1 * workingBytes, `${used} bytes against ${workingBytes}`);
+}
+
+test('with open sizes, it takes at most a tenth more', () =>
+  assertATenthMore(mobileNetV2, ['batch', 3, 'height', 'width'], [1, 3, 224, 224]));
+
+test('so does a network of fixed sizes behind a Resize', () => {
+  const weights = (name, dims) => ({ name, ...seeded(1)(dims) });
+  const conv = (inputs, output) => ({ op: 'Conv', inputs, outputs: [output], attributes: { pads: [1, 1, 1, 1] } });
+  const graphOf = (dims) => ({
+    inputs: [{ name: 'image', type: 'float32', dims }],
+    constants: [
+      weights('first', [16, 3, 3, 3]),
+      weights('second', [16, 16, 3, 3]),
+      { name: 'sizes', ...tensor([4], [1, 3, 224, 224], 'int64') },
+    ],
+    nodes: [
+      { op: 'Resize', inputs: ['image', '', '', 'sizes'], outputs: ['small'], attributes: { mode: 'linear' } },
+      conv(['small', 'first'], 'a'),
+      conv(['a', 'second'], 'b'),
+      { op: 'GlobalMaxPool', inputs: ['b'], outputs: ['y'] },
+    ],
+    outputs: ['y'],
+  });
+  return assertATenthMore(graphOf, [1, 3, 'height', 'width'], [1, 3, 480, 640]);
+});
+
+test('a Slice to 10^9, as TensorFlow exports "to the end", keeps an open size and costs no step', async () => {
+  const graph = {
+    inputs: [{ name: 'x', type: 'float32', dims: ['batch', 8] }],
+    constants: [
+      { name: 'starts', ...tensor([2], [0, 0], 'int64') },
+      { name: 'ends', ...tensor([2], [1e9, 1e9], 'int64') },
+    ],
+    nodes: [
+      { op: 'Slice', inputs: ['x', 'starts', 'ends'], outputs: ['all'] },
+      { op: 'Softmax', inputs: ['all'], outputs: ['y'] },
+    ],
+    outputs: ['y'],
+  };
+  const { steps, tensors } = await planFor('webgpu', graph);
+  assert.deepEqual(
+    steps.map(({ outputs }) => tensors[outputs[0]].shape),
+    [['batch', 8]],
+  );
+});
+
+test('normalisations that differ only in epsilon share one kernel', async () => {
+  const names = Array.from({ length: 20 }, (_, k) => k);
+  const graph = {
+    inputs: names.map((k) => ({ name: `x${k}`, type: 'float32', dims: [8, 16] })),
+    constants: [{ name: 'scale', ...seeded(1)([16]) }],
+    nodes: names.map((k) => ({
+      op: 'LayerNormalization',
+      inputs: [`x${k}`, 'scale'],
+      outputs: [`y${k}`],
+      attributes: { epsilon: (k + 1) / 1000 },
+    })),
+    outputs: names.map((k) => `y${k}`),
+  };
+  for (const backend of ['wasm', 'webgpu']) assert.equal((await planFor(backend, graph)).kernels, 1, backend);
 });
 
 test('200 products by different numbers share one kernel', async () => {

@@ -157,6 +157,7 @@ test('a refusal is a ConversionError, with the status of the command line', asyn
     assert.equal(error.status, status);
   }
   await assert.rejects(convert(42), TypeError);
+  await assert.rejects(convert(model, { state: { past: 'a=b' } }), /can't have = in its name/);
   await assert.rejects(convert(model, { externalData: [{ path: 'w', data: matrix }] }), TypeError);
 });
 

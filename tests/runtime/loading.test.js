@@ -121,6 +121,8 @@ test('weights come as a URL, a path, bytes, a Response or a stream', async (t) =
     code: 'DOWNLOAD_FAILED',
     message: /Promise. is not/,
   });
+  await assert.rejects(load({ weights: 5 }), { code: 'DOWNLOAD_FAILED', message: /5 is not a URL/ });
+  await assert.rejects(load({ weights: ReadableStream.from([new ArrayBuffer(8)]) }), { code: 'BAD_OPTION' });
 });
 
 test('both files are asked for at once, and progress rises to one true total', async () => {
