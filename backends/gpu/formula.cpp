@@ -61,11 +61,7 @@ class FunctionWriter {
     const Word stored = stored_word_of(type);
     code_.open(fmt::format(fmt::runtime(language_.function), language_.type(stored, true), function_.name, parameters));
 
-    Operand result = emit(portable(function_.formula));
-    const Dim columns = columns_of(function_.shape);
-    if (!fills_quads(columns)) {
-      result = only_below(column(), {uniforms_.size(columns)}, result, code_.literal(type, {}));
-    }
+    const Operand result = zero_in_padding(emit(portable(function_.formula)));
     code_.line(fmt::format("return {};", code_.converted(code_.spell(result, true), word_of(type), stored, true)));
     code_.close();
     return code_.text();
@@ -137,6 +133,13 @@ class FunctionWriter {
 
   Operand only_below(const Operand& position, const Operand& end, const Operand& value, const Operand& otherwise) {
     return code_.apply(Op::Select, value.type, {code_.apply(Op::Less, DType::Bool, {position, end}), value, otherwise});
+  }
+
+  /// The lanes past the last column compute too, from whatever lies beyond the tensors.
+  Operand zero_in_padding(const Operand& value) {
+    const Dim columns = columns_of(function_.shape);
+    if (fills_quads(columns)) return value;
+    return only_below(column(), {uniforms_.size(columns)}, value, code_.literal(value.type, {}));
   }
 
   static Operand column() { return {"(quad * 4)", DType::Int32, Lanes::Run}; }
@@ -250,7 +253,9 @@ class FunctionWriter {
     const uint64_t own_counter = counter_bit(x->id);
     std::unordered_set<Expr> seen;
     hoist(body, own_counter, seen);
-    const Operand extent = emit(x->operands[0]);
+    Operand extent = emit(x->operands[0]);
+    // An extent that a lane of the padding has read could keep the GPU busy for minutes.
+    if (extent.varies() && depends_on(x->operands[0], kLoadBit)) extent = zero_in_padding(extent);
     const Operand longest = extent.varies() ? across_lanes(Op::Max, extent) : extent;
     const Operand identity = code_.literal(x->type, identity_of(x->combine, x->type));
     // If the four elements have no use for the lanes, four steps of the loop can have them.

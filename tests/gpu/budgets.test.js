@@ -7,7 +7,7 @@ import { test } from 'node:test';
 import { gzipSync } from 'node:zlib';
 import { convert } from '../support/convert.js';
 import { runOnce } from '../support/session.js';
-import { tensor } from '../support/tensors.js';
+import { seeded, tensor } from '../support/tensors.js';
 
 /** Expansion, channels, repeats and first stride. */
 const STAGES = [
@@ -202,4 +202,24 @@ test('an exported GELU, and what follows a softmax, cost no launch of their own'
     steps.map(({ kernel }) => kernel.split('_')[0]),
     ['product', 'softmax'],
   );
+});
+
+test("the lanes past a row's end have no say in the length of a loop", async () => {
+  const graph = {
+    inputs: [
+      { name: 'x', type: 'float32', dims: ['rows', 3] },
+      { name: 'at', type: 'int64', dims: ['updates', 3] },
+      { name: 'new', type: 'float32', dims: ['updates', 3] },
+    ],
+    nodes: [
+      { op: 'ScatterElements', inputs: ['x', 'at', 'new'], outputs: ['scattered'], attributes: { reduction: 'add' } },
+      { op: 'Concat', inputs: ['scattered', 'x'], outputs: ['y'], attributes: { axis: 0 } },
+    ],
+    outputs: ['y'],
+  };
+  const shaders = (await planFor('webgpu', graph)).read('webgpu-shaders.bin').toString().split('\0');
+  // These loop as often as the largest of four lanes asks.
+  const loops = shaders.flatMap((code) => [...code.matchAll(/max\((v\d+)\.x, \1\.y\)[^{]*for \(var[^{]*\+= 1/g)]);
+  assert.ok(loops.length > 0);
+  for (const { 1: extent, input } of loops) assert.match(input, new RegExp(`let ${extent} = select\\(vec4i\\(0i\\)`));
 });
