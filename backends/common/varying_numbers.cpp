@@ -27,13 +27,14 @@ bool is_ordinary_number(const Expr& x) {
 }
 
 void enrol(const Node& node, bool shapes_matter, Families& families) {
+  std::vector<Expr> parts = nodes_of(node.formula);
+  for (const Expr& own : formulas_in(node.primitive)) std::ranges::copy(nodes_of(own), std::back_inserter(parts));
+  if (parts.empty()) return;
   const auto* call = node.as<Call>();
   std::string outline =
       fmt::format("{} {}", call != nullptr ? call->kernel : "", shapes_matter ? to_string(node.output()->shape) : "");
   Member member{&node};
   std::unordered_map<Expr, size_t> positions;
-  std::vector<Expr> parts = nodes_of(node.formula);
-  for (const Expr& own : formulas_in(node.primitive)) std::ranges::copy(nodes_of(own), std::back_inserter(parts));
   for (const Expr& part : parts) {
     positions.emplace(part, positions.size());
     outline += fmt::format(";{} {} {}", name_of(part->op), part->type, part->id);

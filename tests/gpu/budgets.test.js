@@ -207,13 +207,18 @@ test('an exported GELU, and what follows a softmax, cost no launch of their own'
 test("the lanes past a row's end have no say in the length of a loop", async () => {
   const graph = {
     inputs: [
-      { name: 'x', type: 'float32', dims: ['rows', 3] },
-      { name: 'at', type: 'int64', dims: ['updates', 3] },
-      { name: 'new', type: 'float32', dims: ['updates', 3] },
+      { name: 'x', type: 'float32', dims: ['rows', 'columns'] },
+      { name: 'at', type: 'int64', dims: ['updates', 1] },
+      { name: 'new', type: 'float32', dims: ['updates', 1] },
     ],
     nodes: [
-      { op: 'ScatterElements', inputs: ['x', 'at', 'new'], outputs: ['scattered'], attributes: { reduction: 'add' } },
-      { op: 'Concat', inputs: ['scattered', 'x'], outputs: ['y'], attributes: { axis: 0 } },
+      {
+        op: 'ScatterElements',
+        inputs: ['x', 'at', 'new'],
+        outputs: ['scattered'],
+        attributes: { axis: 1, reduction: 'add' },
+      },
+      { op: 'Transpose', inputs: ['scattered'], outputs: ['y'] },
     ],
     outputs: ['y'],
   };
