@@ -17,11 +17,20 @@ import { THREADED_BUILD, THREADED_CASES } from './threads.js';
 
 const SEEDS_AT_A_TIME = 128;
 
-/** Adds a run with NaN for every float. Graphs take it in different rounds, so it surrounds the others' tensors. */
-function withRunOfNaN(item) {
+/**
+ * The runs as a converted model gets them. One more has NaN for every float, and graphs take it in different rounds, so it
+ * surrounds the others' tensors. States are fed only in that run and the next.
+ */
+function forModel(item) {
   const spoilt = (feed) => (feed.type.startsWith('float') ? { ...feed, data: feed.data.map(() => NaN) } : feed);
-  const run = { feeds: mapValues(item.runs[0].feeds, spoilt), expected: {} };
-  return { ...item, runs: item.runs.toSpliced((item.seed >> 1) % (item.runs.length + 1), 0, run) };
+  const round = (item.seed >> 1) % (item.runs.length + 1);
+  const without = (values, side) =>
+    Object.fromEntries(Object.entries(values).filter(([name]) => !item.states.some((state) => state[side] === name)));
+  const runs = item.runs.map(({ feeds, expected }, run) => ({
+    feeds: run === round ? feeds : without(feeds, 'input'),
+    expected: without(expected, 'output'),
+  }));
+  return { ...item, runs: runs.toSpliced(round, 0, { feeds: mapValues(item.runs[0].feeds, spoilt), expected: {} }) };
 }
 
 function onBuild(build) {
@@ -29,7 +38,7 @@ function onBuild(build) {
   const runs = inNode.length > 0 ? Object.fromEntries(inNode) : build.runs;
   return async (cases, report) => {
     await import('../support/dirty-memory.js');
-    return runCases(cases.map(withRunOfNaN), { ...build, runs }, report);
+    return runCases(cases.map(forModel), { ...build, runs }, report);
   };
 }
 

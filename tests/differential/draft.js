@@ -32,6 +32,8 @@ export class Draft {
   inputs = [];
   constants = [];
   nodes = [];
+  /** `{ input, output }`, by name. */
+  states = [];
   feeds = perRun(() => ({}));
   /** The values that rules may read, oldest first. */
   values = [];

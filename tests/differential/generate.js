@@ -7,6 +7,7 @@ import * as movement from './rules/movement.js';
 import * as products from './rules/products.js';
 import * as quantised from './rules/quantised.js';
 import * as reductions from './rules/reductions.js';
+import * as states from './rules/states.js';
 import * as windows from './rules/windows.js';
 import { most, product } from './sizes.js';
 
@@ -24,7 +25,8 @@ const RULES = [
   weighted(products, { linear: 4, siblings: 1, batchedProduct: 3, gemm: 4, matMulInteger: 6, einsum: 1, attention: 2, recurrent: 5 }),
   weighted(reductions, { reduce: 5, selection: 3, runningSum: 1, softmax: 2, normalization: 2, spelledOutNormalization: 1 }),
   weighted(reductions, { localResponse: 1 }),
-  weighted(control, { branch: 1, loop: 1, sizeFromData: 1 }),
+  weighted(control, { branch: 2, loop: 2, sizeFromData: 2 }),
+  weighted(states, { accumulator: 2, delayLine: 2, cache: 2, cachedAttention: 4 }),
 ].flat();
 
 const HEAVY_RULES = [
@@ -57,7 +59,7 @@ function firstInput(g, seed) {
   }
 }
 
-/** Returns `{ graph, feeds }`, with one set of feeds for each run. */
+/** Returns `{ graph, states, feeds }`, with one set of feeds for each run. */
 export function generate(seed) {
   const g = new Draft(seed);
   g.values.push(firstInput(g, seed));
@@ -82,5 +84,6 @@ export function generate(seed) {
   if (g.chance(0.05)) outputs.push(g.pick(outputs));
   if (g.chance(0.05) && isFloat(extra)) outputs.push(elementwise.castTo(g, extra, 'float16'));
   const graph = { opset: 21, inputs: g.inputs, constants: g.constants, nodes: g.nodes };
-  return { graph: { ...graph, outputs: outputs.map(({ name }) => name) }, feeds: g.feeds };
+  const names = [...outputs.map(({ name }) => name), ...g.states.map(({ output }) => output)];
+  return { graph: { ...graph, outputs: names }, states: g.states, feeds: g.feeds };
 }

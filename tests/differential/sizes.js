@@ -1,6 +1,6 @@
 // A size is a number, or where it is dynamic, a list with its value in each of a graph's runs.
 
-const RUNS = 3;
+export const RUNS = 3;
 
 export const isStatic = (size) => typeof size === 'number';
 export const inRun = (size, run) => (isStatic(size) ? size : size[run]);

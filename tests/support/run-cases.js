@@ -56,6 +56,9 @@ async function convertAndRun(items, build) {
   const flags = [
     ...['--backend', build.backend, ...build.flags, ...(items[0].flags ?? [])],
     ...bindings.flatMap(([name, value]) => ['--constant', `${name}=${value}`]),
+    ...parts.flatMap(({ item: { states = [] }, prefix }) =>
+      states.flatMap(({ input, output }) => ['--state', `${prefix}${input}=${prefix}${output}`]),
+    ),
   ];
   const source = items.length > 1 ? mergeGraphs(parts) : (items[0].model ?? items[0].graph);
   const folder = await convert(source, flags, undefined, build.env);

@@ -92,14 +92,18 @@ export function attention(g, q) {
   needs(q.type === 'float32' && q.dims.length >= 2);
   const [batch, depth, keys] = [q.dims.slice(0, -2), q.dims.at(-1), g.size()];
   const k = g.input([...batch, depth, keys], q.type, weightScale(q, depth));
-  let scores = g.node('MatMul', [q, k], { dims: q.dims.with(-1, keys), ...INEXACT });
+  return attend(g, q, k, g.input([...batch, keys, g.size()]));
+}
+
+/** `k` has its keys along the last axis. */
+export function attend(g, q, k, v) {
+  let scores = g.node('MatMul', [q, k], { dims: q.dims.with(-1, k.dims.at(-1)), ...INEXACT });
   if (g.chance(0.5)) scores = g.node('Mul', [scores, g.scalar(0.5)]);
   if (g.chance(0.5)) scores = g.node('Add', [scores, g.partnerOf(scores)]);
   if (g.chance(0.5)) {
     const mask = g.chance(0.5) ? causalMask(g, scores) : g.partnerOf(scores, 'bool');
     scores = g.node('Where', [mask, scores, g.scalar(-1e9)], scores);
   }
-  const v = g.input([...batch, keys, g.size()]);
   const weights = g.node('Softmax', [scores], {}, { axis: -1 });
   return withEpilogue(g, g.node('MatMul', [weights, v], { dims: q.dims.with(-1, v.dims.at(-1)), scale: 1 }));
 }
