@@ -87,6 +87,7 @@ int wait_for(pid_t child) {
   while (waitpid(child, &status, 0) < 0) require(errno == EINTR, "lost a child process: {}", std::strerror(errno));
   const std::scoped_lock lock(running_mutex);
   running.erase(child);
+  kill(-child, SIGKILL);  // What it has left behind, such as a browser that a script started.
   return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
 

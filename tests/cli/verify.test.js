@@ -1,10 +1,13 @@
 import assert from 'node:assert/strict';
-import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { extremes } from '../operators/quantised.js';
+import { browserPath } from '../support/browser.js';
 import { BUILDS } from '../support/configurations.js';
-import { convertModel, scratchFolder, summaryOf, writeGraph } from '../support/convert.js';
+import { convertModel, scratchFolder, summaryOf, withSettings, writeGraph } from '../support/convert.js';
+import { mockTool } from '../support/files.js';
+import { assertGone } from '../support/processes.js';
 import { seeded, tensor } from '../support/tensors.js';
 import { encodeTensorProto } from '../support/test-data.js';
 import { assertFails, SCALED } from './fixtures.js';
@@ -126,4 +129,12 @@ test('the reference evaluator rounds the activations that MatMulNBits allows to 
   const { verified } = await summaryOf([graph, '-o', output(), '--verify']);
   assert.equal(verified.runs.length, 2);
   for (const { error } of verified.runs) assert.ok(error < 1e-5, `an error of ${error}`);
+});
+
+test('a browser that a script starts, without exec, ends with the verification', async () => {
+  const noted = join(scratchFolder(), 'pid');
+  const browser = mockTool('browser', `'${browserPath()}' "$@" & echo $! > '${noted}'; wait`);
+  const args = [writeGraph(SCALED), '-o', join(scratchFolder(), 'out'), '--backend', 'webgl', '--verify'];
+  await summaryOf(args, withSettings({ NETKILN_BROWSER: browser }));
+  await assertGone([Number(readFileSync(noted, 'utf8'))]);
 });

@@ -169,3 +169,8 @@ test('with `inline`, a bundle is one file', async () => {
   assert.deepEqual(readdirSync(join(root, 'site/js')), ['main.js']);
   assert.deepEqual(await resultOfScript(root, 'text/javascript'), ran([2, 30]));
 });
+
+test('a bundler that lacks an option takes its default', () => {
+  assert.doesNotThrow(() => forRollup({ worker: false }));
+  assert.throws(() => forRollup({ worker: true }), /has no option 'worker' for this bundler/);
+});

@@ -35,6 +35,16 @@ function environmentFor(folder: string): NodeJS.ProcessEnv {
   };
 }
 
+function killWithChildren(child: ChildProcess): void {
+  try {
+    // On Windows, the children of a Node process end with it.
+    if (process.platform === 'win32') child.kill('SIGKILL');
+    else if (child.pid) process.kill(-child.pid, 'SIGKILL');
+  } catch {
+    // They have ended by themselves.
+  }
+}
+
 export interface Batch {
   /** Node's arguments, for each process. */
   lists: string[][];
@@ -56,14 +66,7 @@ export class Processes {
   /** Ends those that are running, with all that they have started, and lets no more start. */
   async stop(): Promise<void> {
     this.#stopped = true;
-    for (const child of this.#running.keys()) {
-      try {
-        // On Windows, the children of a Node process end with it.
-        if (child.pid) process.kill(process.platform === 'win32' ? child.pid : -child.pid, 'SIGKILL');
-      } catch {
-        // It has ended by itself.
-      }
-    }
+    for (const child of this.#running.keys()) killWithChildren(child);
     await Promise.allSettled(this.#running.values());
   }
 
@@ -88,6 +91,7 @@ export class Processes {
       if (status === 1 && printed) return printed;
       return `Node ended with ${signal ?? `status ${status}`}\n${afterCrash ?? printed}`.trimEnd();
     } finally {
+      killWithChildren(child); // It may leave a browser behind, which a script started.
       this.#running.delete(child);
     }
   }
