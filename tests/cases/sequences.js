@@ -34,7 +34,39 @@ const appended = (trips, y) => ({
   expected: { y: tensor([trips + 1, 2], y), last: tensor([2], y.slice(-2)) },
 });
 
+/** Too many parts for a list. With `width` 2 the last one is shorter. */
+function longSplit(width) {
+  const x = Array.from({ length: 3001 }, (_, k) => k);
+  const floats = (values) => tensor([values.length], values);
+  return {
+    name: `thousands of parts of width ${width}`,
+    graph: {
+      constants: Object.entries({ width, third: 2, last: -1 }).map(([name, value]) => ({ name, ...long(value) })),
+      nodes: nodesOf(
+        ['SplitToSequence', 'x width', 'parts'],
+        ['SequenceLength', 'parts', 'count'],
+        ['SequenceAt', 'parts third', 'early'],
+        ['SequenceAt', 'parts last', 'late'],
+        ['ConcatFromSequence', 'parts', 'whole', { axis: 0 }],
+      ),
+    },
+    runs: [
+      {
+        feeds: { x: floats(x) },
+        expected: {
+          count: long(Math.ceil(x.length / width)),
+          early: floats(x.slice(2 * width, 3 * width)),
+          late: floats([3000]),
+          whole: floats(x),
+        },
+      },
+    ],
+  };
+}
+
 export default [
+  longSplit(1),
+  longSplit(2),
   {
     name: 'a loop that only appends to a list, which starts with one element',
     graph: {

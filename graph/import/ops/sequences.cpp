@@ -1,6 +1,5 @@
 // Sequences. One stays a list of values for as long as its length and the positions in it are known at conversion.
 
-#include "graph/import/limits.hpp"
 #include "graph/import/operators.hpp"
 #include "graph/import/ops/common.hpp"
 #include "graph/import/ops/stacks.hpp"
@@ -62,7 +61,9 @@ Sequence split_evenly(const Context& c, Value x, size_t axis) {
   const bool squeezes = !c.has_input(1) && !c.flag("keepdims");
   b.guard(is_less(0, chunk), fmt::format("cannot split {} into parts of {}", total, chunk));
   const Dim count = ceil_div(total, chunk);
-  if (count.is_constant() && count.value() <= limits::kListLength) {
+  // A list costs a node for each part, and a stack the same few whatever its length.
+  constexpr int64_t kLongestList = 1024;
+  if (count.is_constant() && count.value() <= kLongestList) {
     Shape sizes;
     while (std::ssize(sizes) < count.value()) sizes.push_back(min(chunk, total - chunk * sizes.size()));
     Values parts = split_along(b, x, axis, sizes);
