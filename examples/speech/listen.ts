@@ -1,8 +1,8 @@
-import { showStatus } from '../shared/dom.ts';
 // Speech to text with Whisper.
 
 import { Tokenizer } from '@huggingface/tokenizers';
 import { WhisperFeatureExtractor } from '@huggingface/transformers';
+import { showStatus } from '../shared/dom.ts';
 import { asset } from '../shared/files.ts';
 import { onDemand, positionOfLargest, row } from '../shared/task.ts';
 import { load as loadDecoder } from './model/decoder/in-worker.js';

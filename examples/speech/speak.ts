@@ -1,7 +1,7 @@
-import { showStatus } from '../shared/dom.ts';
 // Text to speech with a Piper voice.
 
 import { phonemize } from 'phonemizer';
+import { showStatus } from '../shared/dom.ts';
 import { asset } from '../shared/files.ts';
 import { onDemand, row } from '../shared/task.ts';
 import { load } from './model/voice/in-worker.js';
