@@ -8,20 +8,15 @@
 namespace netkiln {
 namespace {
 
-Index with_position(Index index, size_t axis, const Expr& position) {
-  index[axis] = position;
-  return index;
-}
-
 Expr concat_formula(const Concat& concat, const Values& parts, const Index& at) {
   const Expr& position = at[concat.axis];
   const auto middle = parts.size() / 2;
   if (middle == 0)
-    return load(parts[0], with_position(at, concat.axis, clamp_index(position, parts[0]->shape[concat.axis])));
+    return load(parts[0], with_element(at, concat.axis, clamp_index(position, parts[0]->shape[concat.axis])));
   Dim split = 0;
   for (size_t k = 0; k < middle; ++k) split += parts[k]->shape[concat.axis];
   return select(position < split, concat_formula(concat, sublist(parts, 0, middle), at),
-                concat_formula(concat, sublist(parts, middle), with_position(at, concat.axis, position + -split)));
+                concat_formula(concat, sublist(parts, middle), with_element(at, concat.axis, position + -split)));
 }
 
 Expr product_of(const Expr& a, const Expr& b) {
@@ -29,9 +24,9 @@ Expr product_of(const Expr& a, const Expr& b) {
 }
 
 Expr matmul_formula(Value a, Value b, const Index& at) {
-  const Index right = sublist(with_position(at, at.size() - 2, counter(0)), at.size() - b->rank());
+  const Index right = sublist(with_element(at, at.size() - 2, counter(0)), at.size() - b->rank());
   return fold(Op::Add, 0, a->shape.back(),
-              product_of(load(a, with_position(at, at.size() - 1, counter(0))), load(b, right)));
+              product_of(load(a, with_element(at, at.size() - 1, counter(0))), load(b, right)));
 }
 
 Expr conv_formula(const Conv& conv, Value x, Value w, const Index& at) {
@@ -158,7 +153,7 @@ Value decompose(Builder& b, const Node& node) {
   if (const auto* p = node.as<Scatter>()) result = scatter_formula(b, *p, in, at);
   if (const auto* p = node.as<TopK>()) result = top_k_formula(b, *p, in[0], at);
   if (const auto* p = node.as<Prefix>()) {
-    result = fold(p->combine, 0, at[p->axis] + 1, load(in[0], with_position(at, p->axis, counter(0))));
+    result = fold(p->combine, 0, at[p->axis] + 1, load(in[0], with_element(at, p->axis, counter(0))));
   }
   return result ? b.map(shape, with_epilogue(node, result)) : nullptr;
 }

@@ -26,16 +26,16 @@ Graph Rewriter::run(const Graph& graph, const Rule& rule, const Ports& ports) {
 }
 
 Values Rewriter::splice(const Graph& subgraph, const Values& inputs) {
-  const Uses outer_uses = std::exchange(uses_, Uses(subgraph));
-  const Values outer_values = std::exchange(translated_, Values(subgraph.values.size()));
+  Uses outer_uses = std::exchange(uses_, Uses(subgraph));
+  Values outer_values = std::exchange(translated_, Values(subgraph.values.size()));
   const std::vector<std::string> outer_origins = origins();
   for (const Guard& own : subgraph.guards) guard(own.condition, own.message);
   for (size_t k = 0; k < inputs.size(); ++k) assign(subgraph.inputs[k].value, inputs[k]);
   add_nodes(subgraph, [](Rewriter&, const Node&) { return Values{}; });
   Values outputs;
   for (const Port& output : subgraph.outputs) outputs.push_back(translate(output.value));
-  uses_ = outer_uses;
-  translated_ = outer_values;
+  uses_ = std::move(outer_uses);
+  translated_ = std::move(outer_values);
   set_origins(outer_origins);
   return outputs;
 }

@@ -85,4 +85,11 @@ std::vector<T> sublist(const std::vector<T>& list, size_t first, size_t last = S
   return part;
 }
 
+/// A copy of the list, with another element at `position`.
+template <class T>
+std::vector<T> with_element(std::vector<T> list, size_t position, const std::type_identity_t<T>& element) {
+  list.at(position) = element;
+  return list;
+}
+
 }  // namespace netkiln

@@ -122,4 +122,5 @@ test("a build fails with the converter's message, or with what is wrong in the o
   await assert.rejects(build({ colour: 'red' }), /--colour/);
   await assert.rejects(build({ models: { 'modle.onnx': {} } }), /names 'modle\.onnx', but there is no model at/);
   assert.throws(() => netkiln({ models: { 'model.onnx': { output: 'x' } } }), /has no option 'output'/);
+  assert.throws(() => netkiln({ output: '' }), /has no option 'output'/);
 });

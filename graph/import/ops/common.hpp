@@ -36,13 +36,6 @@ Values split_along(Builder& b, Value x, size_t axis, const Shape& sizes);
 /// range refuses the model if it is a constant, and otherwise rejects the run.
 Value checked_positions(Builder& b, Value indices, const Dim& size);
 
-/// A copy of the list, with another element at `position`.
-template <class T>
-std::vector<T> with_element(std::vector<T> list, size_t position, const std::type_identity_t<T>& element) {
-  list.at(position) = element;
-  return list;
-}
-
 /// A copy of the list, without the element at `position`.
 template <class T>
 std::vector<T> without_element(const std::vector<T>& list, size_t position) {

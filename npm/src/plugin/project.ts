@@ -35,7 +35,7 @@ export class Project {
   /** `lacking` names the options that this bundler can't serve. */
   constructor(options: PluginOptions, lacking: readonly string[] = []) {
     for (const given of [options, ...Object.values(options.models ?? {})]) {
-      const wrong = [...NOT_FOR_PLUGINS, ...lacking].find((name) => Reflect.get(given, name));
+      const wrong = [...NOT_FOR_PLUGINS, ...lacking].find((name) => (Reflect.get(given, name) ?? false) !== false);
       if (wrong)
         throw new TypeError(
           `netkiln: the plugin has no option '${wrong}'${lacking.includes(wrong) ? ' for this bundler' : ''}`,
