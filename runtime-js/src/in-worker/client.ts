@@ -12,6 +12,12 @@ interface Helper extends Port {
   unref?(): void;
 }
 
+/**
+ * Chromium may never end a worker that is terminated while workers of its own are alive or ending, and nothing says
+ * when they have ended. They take a few milliseconds.
+ */
+const MS_FOR_THREADS_TO_END = 500;
+
 function spawn(receive: (message: Message) => void, crash: (problem: string) => void): Helper {
   const node = import.meta.url?.startsWith('file:') && builtin('node:worker_threads');
   if (node) {
@@ -69,6 +75,13 @@ export async function load(given?: LoadOptions): Promise<Partial<Record<keyof Mo
     channel.close(reason);
     return worker.terminate();
   };
+  /** For when the worker has let go of its model, and so has told its threads to end. */
+  const endAfterThreads = (reason: ModelError): unknown => {
+    const isInNode = 'unref' in worker;
+    if (isInNode || (options.threads ?? 1) === 1) return end(reason);
+    channel.close(reason);
+    return setTimeout(end, MS_FOR_THREADS_TO_END, reason);
+  };
   let worker: Helper;
   try {
     worker = spawn(
@@ -111,7 +124,7 @@ export async function load(given?: LoadOptions): Promise<Partial<Record<keyof Mo
   const posted: PostedOptions = { ...options, weights, fetch: !!fetch, onProgress: !!onProgress };
   const facts = await call<object>('load', handOver(posted, weights instanceof ReadableStream ? [weights] : []))
     .catch((error) => {
-      end(error);
+      endAfterThreads(error);
       throw error;
     })
     .finally(() => signal?.removeEventListener('abort', abort));
@@ -123,7 +136,7 @@ export async function load(given?: LoadOptions): Promise<Partial<Record<keyof Mo
     reset: () => call('reset'),
     profile: () => call('profile'),
     async release() {
-      const finish = (): unknown => end(failure('RELEASED', 'The model has been released'));
+      const finish = (): unknown => endAfterThreads(failure('RELEASED', 'The model has been released'));
       released ??= call('release').then(finish, finish);
       await released;
     },

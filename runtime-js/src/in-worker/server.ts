@@ -18,13 +18,8 @@ export type PostedOptions = Omit<LoadOptions, 'fetch' | 'onProgress' | 'signal'>
   readonly onProgress: boolean;
 };
 
-const node = builtin('node:worker_threads');
-const port = (node?.parentPort ?? globalThis) as unknown as MessagePort;
+const port = (builtin('node:worker_threads')?.parentPort ?? globalThis) as unknown as MessagePort;
 let model: Model;
-
-// The workers of `threads` end with this one, which is terminated as soon as its model is gone. Chromium never ends a
-// worker that is terminated while a worker of its own is ending, so they must not go first.
-if (!node && globalThis.Worker) Worker.prototype.terminate = () => {};
 
 async function fetchInPage(url: string): Promise<Response> {
   const { status, body } = await page.call<PostedResponse>('fetch', url);
