@@ -125,6 +125,9 @@ test('an If counts as its dearer branch and a Loop as its trips, and their tenso
   for (const [backend, plan] of Object.entries(JSON.parse(readFileSync(join(staged, 'model.json'))).backends)) {
     await report.getByRole('button', { name: backend }).click();
     assert.match(await report.textContent('#figures'), /Operations100 k/);
+    // The cheaper branch has one step.
+    const counted = plan.steps.filter((step) => !step.atLoad).length - 1;
+    assert.match(await report.textContent('#figures'), new RegExp(`^Steps${counted}D`));
     const rows = await report.locator('#graph text').allTextContents();
     assert.equal(rows.filter((row) => row.startsWith('input')).length, 2, rows.join('\n'));
     for (const mark of [

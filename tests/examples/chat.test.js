@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { openExample, settled } from './page.js';
+import { openExample, openOnPhone, settled } from './page.js';
 
 const page = await openExample('chat', 'body[data-ready]');
 const lastAnswer = () => page.locator('.assistant').last().textContent();
@@ -9,6 +9,11 @@ async function send(text) {
   await page.fill('#question', text);
   await page.getByText('Send').click();
 }
+
+test('nothing can be sent before the script has arrived', async (t) => {
+  const early = await openOnPhone(t, page, (fresh) => fresh.route(/page\.[jt]s/, (route) => route.abort()));
+  assert.ok(await early.getByText('Send').isDisabled());
+});
 
 test('a download shows its progress, and can be stopped', async () => {
   await page.route('**/weights-*-1.bin', () => {});

@@ -74,6 +74,23 @@ test('a back end that fails leaves no earlier answer, and says why where it can 
   assert.equal(await phone.textContent('#answer'), '1');
 });
 
+test('a download that failed is tried again, but not with every stroke', async (t) => {
+  let tries = 0;
+  const phone = await openOnPhone(t, page, async (fresh) => {
+    await fresh.clock.install({ time: 0 });
+    await fresh.clock.pauseAt(60_000);
+    await fresh.route(/weights\.bin/, (route) => ++tries && route.fulfill({ status: 503 }));
+  });
+  await assertErrorInView(phone, /503/);
+  const atFirst = tries;
+  assert.equal(await draw(7, 20, phone), '?');
+  assert.equal(tries, atFirst);
+  await phone.unrouteAll();
+  await phone.clock.runFor(1000);
+  await phone.clock.resume();
+  assert.equal(await draw(7, 20, phone), '7');
+});
+
 test('after Back, the chooser names the back end that runs', async (t) => {
   const phone = await openOnPhone(t, page);
   await chooseBackend(phone, BACKENDS.at(1) ?? 'wasm');

@@ -39,6 +39,7 @@ test("the microphone's sound is transcribed", async () => {
         globalThis.said = new Promise((done) => source.addEventListener('ended', () => setTimeout(done, 300)));
         source.connect(target);
         source.start(0.3);
+        globalThis.microphone = target.stream;
         return target.stream;
       };
       start.call(this, time);
@@ -50,6 +51,12 @@ test("the microphone's sound is transcribed", async () => {
   await page.getByText('Finish recording').waitFor();
   await page.evaluate(() => globalThis.said);
   await page.click('#record');
+  await assertHeard(/open the window/i);
+
+  // A microphone that is unplugged ends the recording.
+  await page.click('#record');
+  await page.getByText('Finish recording').waitFor();
+  await page.evaluate(() => globalThis.said.then(() => globalThis.microphone.getTracks()[0].stop()));
   await assertHeard(/open the window/i);
 });
 
