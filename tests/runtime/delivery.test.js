@@ -26,7 +26,8 @@ const rampGraph = (step) => ({
   outputs: ['y', 'sum'],
 });
 const ramp = (step) => rampGraph(step).constants[0].data.map(Math.fround);
-const FLAGS = ['--state', 'total=sum', '--shard', '0.0015', '--backend', 'wasm,webgl', '--threads', '--profile'];
+// An odd size puts shards at places that are not aligned.
+const FLAGS = ['--state', 'total=sum', '--shard', '0.001501', '--backend', 'wasm,webgl', '--threads', '--profile'];
 const [folder, otherFolder] = await Promise.all([1, 2].map((step) => convert(rampGraph(step), FLAGS)));
 const shardsOf = (place) => readdirSync(place).filter((name) => /^weights-.*\.bin$/.test(name));
 
@@ -52,7 +53,7 @@ describe('--shard', () => {
     const sizes = readdirSync(folder).flatMap((name) =>
       name.includes('weights') ? [statSync(join(folder, name)).size] : [],
     );
-    assert.equal(Math.max(...sizes), 1500);
+    assert.equal(Math.max(...sizes), 1501);
     assert.equal(shardsOf(folder).length, 3);
     assert.deepEqual(await runOnce(await importFolder(folder)), ran(1));
     const host = await openHost(t, 'chromium', folder);
