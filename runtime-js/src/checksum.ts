@@ -4,7 +4,7 @@
  */
 export function checksum(sum: number, bytes: Uint8Array): number {
   // A DataView would need no alignment, but in a page it takes four times as long.
-  if (bytes.byteOffset % 4) bytes = bytes.slice();
+  if (bytes.byteOffset % 4) bytes = new Uint8Array(bytes);
   const count = 2 * (bytes.length >>> 3);
   const words = new Int32Array(bytes.buffer, bytes.byteOffset, count);
   sum |= 0;

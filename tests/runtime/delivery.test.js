@@ -223,6 +223,46 @@ describe('in-worker.js', () => {
     await assertNoWorker(host);
   });
 
+  test('a load with threads that fails or is aborted has its threads end first', async (t) => {
+    const host = await openHost(t, 'chromium', folder);
+    let thread;
+    await host.page.exposeFunction('threadStarted', () => thread.then(() => {}));
+    for (const code of ['ABORTED', 'DOWNLOAD_FAILED', 'BAD_OPTION']) {
+      thread = host.page.waitForEvent('worker', (worker) => worker.url().endsWith('/worker.js'));
+      const threadEnded = thread.then((worker) => worker.waitForEvent('close'));
+      const outcome = await host.evaluate(async (_, code) => {
+        const { load } = await import('/in-worker.js');
+        // The model's worker is kept until the test has seen its thread end.
+        const { terminate } = Worker.prototype;
+        globalThis.terminated = new Promise((done) => {
+          Worker.prototype.terminate = function () {
+            Worker.prototype.terminate = terminate;
+            done(() => this.terminate());
+          };
+        });
+        const aborter = new AbortController();
+        const options = {
+          backend: 'wasm',
+          threads: 2,
+          signal: aborter.signal,
+          async fetch(url) {
+            await globalThis.threadStarted();
+            if (code === 'ABORTED') aborter.abort();
+            return fetch(code === 'DOWNLOAD_FAILED' ? '/missing' : url);
+          },
+          onProgress() {
+            if (code === 'BAD_OPTION') throw new Error('no');
+          },
+        };
+        return load(options).catch((error) => error.code);
+      }, code);
+      assert.equal(outcome, code);
+      await threadEnded;
+      await host.page.evaluate(async () => (await globalThis.terminated)());
+      await assertNoWorker(host);
+    }
+  });
+
   test("the page's fetch, the cache and the GPU work from there, and a missing worker is named", async (t) => {
     const site = copyOf(folder);
     const host = await openHost(t, 'chromium', site);

@@ -14,7 +14,7 @@ export type Message =
 export interface Channel {
   call<Result>(name: string, ...values: unknown[]): Promise<Result>;
   receive(message: Message): void;
-  /** Rejects the calls that are under way, and all later ones. */
+  /** Rejects the calls that are under way, and all later ones. The other side gets no more answers. */
   close(reason: Error): void;
 }
 
@@ -53,6 +53,7 @@ export function openChannel(port: Port, services: Services): Channel {
       }),
 
     receive(message) {
+      if (closed) return;
       if ('name' in message) return void answer(message.id, message.name, message.values);
       const caller = waiting.get(message.id);
       waiting.delete(message.id);

@@ -23,7 +23,7 @@ function spawn(receive: (message: Message) => void, crash: (problem: string) => 
   if (node) {
     // A literal here would make bundlers copy the worker a second time, as a plain file.
     const worker = new node.Worker(new URL('./model-worker.js', `${import.meta.url}`), { execArgv: [] });
-    return worker.on('message', receive).on('error', (error) => crash(messageOf(error))) as Helper;
+    return worker.on('message', receive).on('error', (error) => crash(messageOf(error)));
   }
   // Bundlers look for exactly this expression.
   const worker = new Worker(new URL('./model-worker.js', import.meta.url), { type: 'module' });
@@ -72,15 +72,11 @@ export async function load(given?: LoadOptions): Promise<Partial<Record<keyof Mo
   const weights = postedWeights(options.weights);
 
   const end = (reason: ModelError): unknown => {
-    channel.close(reason);
-    return worker.terminate();
-  };
-  /** For when the worker has let go of its model, and so has told its threads to end. */
-  const endAfterThreads = (reason: ModelError): unknown => {
     const isInNode = 'unref' in worker;
-    if (isInNode || (options.threads ?? 1) === 1) return end(reason);
+    const waitsForThreads = !isInNode && (options.threads ?? 1) > 1;
+    if (waitsForThreads) channel.call('release').catch(() => {});
     channel.close(reason);
-    return setTimeout(end, MS_FOR_THREADS_TO_END, reason);
+    return waitsForThreads ? setTimeout(() => worker.terminate(), MS_FOR_THREADS_TO_END) : worker.terminate();
   };
   let worker: Helper;
   try {
@@ -124,7 +120,7 @@ export async function load(given?: LoadOptions): Promise<Partial<Record<keyof Mo
   const posted: PostedOptions = { ...options, weights, fetch: !!fetch, onProgress: !!onProgress };
   const facts = await call<object>('load', handOver(posted, weights instanceof ReadableStream ? [weights] : []))
     .catch((error) => {
-      endAfterThreads(error);
+      end(error);
       throw error;
     })
     .finally(() => signal?.removeEventListener('abort', abort));
@@ -136,7 +132,7 @@ export async function load(given?: LoadOptions): Promise<Partial<Record<keyof Mo
     reset: () => call('reset'),
     profile: () => call('profile'),
     async release() {
-      const finish = (): unknown => endAfterThreads(failure('RELEASED', 'The model has been released'));
+      const finish = (): unknown => end(failure('RELEASED', 'The model has been released'));
       released ??= call('release').then(finish, finish);
       await released;
     },

@@ -19,6 +19,7 @@ export type PostedOptions = Omit<LoadOptions, 'fetch' | 'onProgress' | 'signal'>
 };
 
 const port = (builtin('node:worker_threads')?.parentPort ?? globalThis) as unknown as MessagePort;
+const aborter = new AbortController();
 let model: Model;
 
 async function fetchInPage(url: string): Promise<Response> {
@@ -30,6 +31,7 @@ const page = openChannel(port, {
   async load(options: PostedOptions) {
     model = await INDEX.load({
       ...options,
+      signal: aborter.signal,
       // What lies on a GPU can't be posted.
       preferredOutputLocation: undefined,
       fetch: options.fetch ? fetchInPage : undefined,
@@ -45,7 +47,8 @@ const page = openChannel(port, {
   },
   reset: () => model.reset(),
   profile: () => model.profile(),
-  release: () => model.release(),
+  /** Also stops a load that is under way. */
+  release: () => (model ? model.release() : aborter.abort()),
 });
 
 port.addEventListener('message', ({ data }) => page.receive(data));
