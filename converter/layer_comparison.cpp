@@ -34,26 +34,14 @@ std::string layer_name(const Node& node) {
   return node.origins.empty() ? origin_of(node) : fmt::format("{}", fmt::join(node.origins, " + "));
 }
 
-/// A sentence for a Loop that holds a chooser, since its trips can't be compared one by one.
-std::string ties_inside(const Node& node) {
-  for (const Graph* subgraph : subgraphs_of(node)) {
-    for (const auto& inner : subgraph->nodes) {
-      if (!keys_of(*inner).empty())
-        return fmt::format(" It holds {}, where a tie that sorts the other way has this effect too.",
-                           origin_of(*inner));
-      if (std::string found = ties_inside(*inner); !found.empty()) return found;
-    }
-  }
-  return "";
-}
-
 }  // namespace
 
 LayerComparison::LayerComparison(const Graph& optimised, Sample sample, double tolerance)
     : graph_(with_taken_branches(optimised, sample.feeds)), sample_(std::move(sample)), tolerance_(tolerance) {
   std::unordered_set<Value> choices;
   for (const auto& node : graph_.nodes) {
-    for (const Value key : keys_of(*node)) choices.insert({key, node->output()});
+    for (const Value key : keys_of(*node)) choices.insert(key);
+    if (!choosers_in(*node).empty()) choices.insert(node->outputs.begin(), node->outputs.end());
   }
   const auto is_choice = [&](Value value) { return choices.contains(value); };
   size_t bytes = 0;
@@ -94,12 +82,13 @@ LayerComparison::Replay LayerComparison::with_choices_of(const Layers& layers) c
     Tensors right = evaluation.run();
     if (replay.parting || !layers.contains(&node)) return right;
     const auto found = parting(node, layers.at(&node), right);
-    if (found && !keys_of(node).empty()) {
-      replay.ties.push_back(&node);
-      return layers.at(&node);
-    }
-    replay.parting = found;
-    return right;
+    if (!found) return right;
+    // Its keys have been compared already, unless they are a Loop's own.
+    const Choosers ties =
+        keys_of(node).empty() ? ties_inside(node, evaluation, layers.at(&node), tolerance_) : Choosers{&node};
+    if (ties.empty()) replay.parting = found;
+    std::ranges::copy(ties, std::back_inserter(replay.ties));
+    return ties.empty() ? right : layers.at(&node);
   });
   return replay;
 }
@@ -111,6 +100,8 @@ std::optional<LayerComparison::Parting> LayerComparison::first_wrong_layer(const
     Tensors right = evaluation.run();
     if (wrong || !layers.contains(&node)) return right;
     wrong = parting(node, layers.at(&node), right);
+    if (wrong && node.as<Loop>() != nullptr && !ties_inside(node, evaluation, layers.at(&node), tolerance_).empty())
+      wrong.reset();
     return wrong ? right : layers.at(&node);
   });
   return wrong;
@@ -131,27 +122,26 @@ Finding LayerComparison::judge(const Tensors& probed, const Tensors& actual) con
     next += node->outputs.size();
   }
   if (const auto wrong = first_wrong_layer(layers)) {
-    return {.explanation = fmt::format("The first layer at which the results part is {}, which {}.{}",
-                                       layer_name(*wrong->node), wrong->how, ties_inside(*wrong->node))};
+    return {.explanation = fmt::format("The first layer at which the results part is {}, which {}.",
+                                       layer_name(*wrong->node), wrong->how)};
   }
   if (!agree(probed, actual)) {
     return {.explanation =
                 "No layer is wrong when each keeps its result, so the results part where a kernel joins layers."};
   }
-  std::vector<const Node*> ties;
+  Choosers ties;
   if (!agree(actual, outputs_)) {
     const Replay replay = with_choices_of(layers);
     if (!agree(actual, replay.outputs)) {
       if (!replay.parting) return {.explanation = "The results part after the layers that there was room to compare."};
       return {.explanation = fmt::format("The first layer at which the results part is {}, which {}. It is right for "
-                                         "the inputs that it got, and magnifies their rounding errors.{}",
-                                         layer_name(*replay.parting->node), replay.parting->how,
-                                         ties_inside(*replay.parting->node))};
+                                         "the inputs that it got, and magnifies their rounding errors.",
+                                         layer_name(*replay.parting->node), replay.parting->how)};
     }
     ties = replay.ties;
   }
   if (!agree(outputs_, sample_.expected)) {
-    const std::vector<const Node*> more = ties_to_expected(graph_, sample_, outputs_, reference_, tolerance_);
+    const Choosers more = ties_to_expected(graph_, sample_, reference_, tolerance_);
     if (more.empty()) return {.explanation = "Every layer of the optimised graph agrees with the reference evaluator."};
     if (ties.empty()) ties = more;
   }

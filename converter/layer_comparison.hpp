@@ -30,7 +30,7 @@ class LayerComparison {
   /// The evaluator's run if it makes the back end's choices wherever those differ from its own.
   struct Replay {
     Tensors outputs;
-    std::vector<const Node*> ties;
+    Choosers ties;
     std::optional<Parting> parting;  ///< The first difference that no choice explains.
   };
 

@@ -11,7 +11,7 @@ namespace {
 using Tensors = std::vector<Tensor>;
 using Symbols = std::unordered_map<Dim, int64_t>;
 
-Tensors run_graph(const Graph& graph, const Tensors& inputs, Symbols symbols, const Interceptor& intercept = {});
+Tensors run_graph(const Graph& graph, const Tensors& inputs, Symbols symbols, const Interceptor& intercept);
 
 /// Hands tensors over to values: binds the symbols that are still open, and checks the other sizes.
 void receive(Scope& scope, const std::vector<Port>& ports, const Tensors& tensors) {
@@ -37,14 +37,14 @@ void check_guards(std::vector<Guard>& pending, const Scope& scope) {
   });
 }
 
-Tensors run_loop(const Loop& loop, const Node& node, Tensors inputs, const Scope& scope) {
+Tensors run_loop(const Loop& loop, const Node& node, Tensors inputs, const Scope& scope, const Interceptor& inside) {
   const size_t carried = loop.carried;
   std::vector<Tensors> slices(node.outputs.size() - carried);
   inputs.insert(inputs.begin(), Tensor());
   const int64_t trips = scope(loop.trips);
   for (int64_t trip = 0; trip < trips; ++trip) {
     inputs[0] = Tensor::of_integers(DType::Int64, {}, {trip});
-    const Tensors results = run_graph(*loop.body, inputs, scope.symbols);
+    const Tensors results = run_graph(*loop.body, inputs, scope.symbols, inside);
     for (size_t k = 0; k < carried; ++k) inputs[1 + k] = results[1 + k];
     for (size_t k = 0; k < slices.size(); ++k) slices[k].push_back(results[1 + carried + k]);
     if (results[0].integer(0) == 0) break;
@@ -68,7 +68,7 @@ Tensors run_loop(const Loop& loop, const Node& node, Tensors inputs, const Scope
   return outputs;
 }
 
-Tensors run_primitive(const Node& node, Scope& scope) {
+Tensors run_primitive(const Node& node, Scope& scope, const Interceptor& inside) {
   Tensors in;
   for (const Value operand : node.operands) in.push_back(scope[operand]);
   const auto dims = [&] { return scope(node.output()->shape); };
@@ -102,17 +102,19 @@ Tensors run_primitive(const Node& node, Scope& scope) {
                         },
                         [&](const If& p) -> Tensors {
                           const auto middle = in.begin() + std::ssize(p.then->inputs);
-                          return scope(p.condition) != 0 ? run_graph(*p.then, {in.begin(), middle}, scope.symbols)
-                                                         : run_graph(*p.otherwise, {middle, in.end()}, scope.symbols);
+                          if (scope(p.condition) != 0) {
+                            return run_graph(*p.then, {in.begin(), middle}, scope.symbols, inside);
+                          }
+                          return run_graph(*p.otherwise, {middle, in.end()}, scope.symbols, inside);
                         },
-                        [&](const Loop& p) -> Tensors { return run_loop(p, node, in, scope); },
+                        [&](const Loop& p) -> Tensors { return run_loop(p, node, in, scope, inside); },
                         [&](const Call&) -> Tensors { throw Bug("only its back end can run a Call"); },
                     },
                     node.primitive);
 }
 
-Tensors run_node(const Node& node, Scope& scope) {
-  Tensors results = run_primitive(node, scope);
+Tensors run_node(const Node& node, Scope& scope, const Interceptor& inside = {}) {
+  Tensors results = run_primitive(node, scope, inside);
   if (node.formula && node.as<Map>() == nullptr) {
     results[0] = evaluate_formula(node.formula, results[0].dims(), scope, {{0, results[0]}});
   }
@@ -127,8 +129,7 @@ Tensors run_graph(const Graph& graph, const Tensors& inputs, Symbols symbols, co
   const Uses uses(graph);
   for (const auto& node : graph.nodes) {
     const size_t bound = scope.symbols.size();
-    const auto run = [&] { return run_node(*node, scope); };
-    const Tensors results = intercept ? intercept(*node, {run, [&](const Dim& size) { return scope(size); }}) : run();
+    const Tensors results = intercept ? intercept(*node, {*node, scope}) : run_node(*node, scope);
     std::vector<Port> outputs;
     for (const Value output : node->outputs) outputs.push_back({"", output->type, output});
     receive(scope, outputs, results);
@@ -146,6 +147,16 @@ Tensors run_graph(const Graph& graph, const Tensors& inputs, Symbols symbols, co
 }  // namespace netkiln::eval
 
 namespace netkiln {
+
+std::vector<Tensor> Evaluation::run(const Interceptor& inside) const { return eval::run_node(node_, scope_, inside); }
+
+std::vector<Tensor> Evaluation::run_on(const std::function<Tensor(Value, const Tensor&)>& substitute) const {
+  eval::Scope own{.symbols = scope_.symbols};
+  for (const Value input : node_.inputs) own.tensors[input] = substitute(input, scope_[input]);
+  return eval::run_node(node_, own);
+}
+
+int64_t Evaluation::size(const Dim& dim) const { return scope_(dim); }
 
 std::vector<Tensor> evaluate(const Graph& graph, const std::vector<Tensor>& feeds, const Interceptor& intercept) {
   require(feeds.size() == graph.inputs.size(), "the model has {} inputs, not {}", graph.inputs.size(), feeds.size());

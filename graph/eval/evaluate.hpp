@@ -10,14 +10,29 @@
 
 namespace netkiln {
 
-/// What the evaluator can tell when it has come to a node.
-struct Evaluation {
-  std::function<std::vector<Tensor>()> run;  ///< Computes the node's results.
-  std::function<int64_t(const Dim&)> size;
-};
+namespace eval {
+struct Scope;
+}
+class Evaluation;
 
-/// Stands between the evaluator and each node of the outermost graph, and returns the node's results.
+/// Stands between the evaluator and each node of a graph, but not of its subgraphs, and returns the node's results.
 using Interceptor = std::function<std::vector<Tensor>(const Node&, const Evaluation&)>;
+
+/// What the evaluator can tell when it has come to a node.
+class Evaluation {
+ public:
+  Evaluation(const Node& node, eval::Scope& scope) : node_(node), scope_(scope) {}
+
+  /// Computes the node's results. `inside` intercepts the nodes of its subgraphs, in every trip.
+  std::vector<Tensor> run(const Interceptor& inside = {}) const;
+  /// Computes what they would be if each input were what `substitute` returns for it.
+  std::vector<Tensor> run_on(const std::function<Tensor(Value, const Tensor&)>& substitute) const;
+  int64_t size(const Dim& dim) const;
+
+ private:
+  const Node& node_;
+  eval::Scope& scope_;
+};
 
 /// Runs a graph. Feeds and results have the ports' declared types. Throws Error for a feed that doesn't fit, a guard
 /// that fails, or a failed Check.

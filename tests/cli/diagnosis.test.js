@@ -157,24 +157,83 @@ test('the first layer is named inside nested Ifs, whose branches differ in size'
   }
 });
 
-test('a Loop that holds a tie says so', async () => {
+/** A Loop whose two trips come from data. Its output `y` stacks the results of the last node. */
+const looping = (...nodes) => [
+  node('ReduceSum', 'total', ['level'], { keepdims: 0 }),
+  node('Cast', 'three', ['total'], { to: 7 }),
+  node('Constant', 'one', [], { value_int: 1 }),
+  node('Sub', 'trips', ['three', 'one']),
+  node('Loop', 'y', ['trips', ''], {
+    body: {
+      inputs: [
+        { name: 'trip', type: 'int64', dims: [] },
+        { name: 'going', type: 'bool', dims: [] },
+      ],
+      nodes,
+      outputs: ['going', nodes.at(-1).name],
+    },
+  }),
+];
+const BEST = node('ArgMax', 'best', ['scores'], { axis: 1, keepdims: 0 });
+
+test('a tie is found inside a Loop, wherever its scores come from', async () => {
+  const ownScores = [node('MatMul', 'again', ['level', 'w']), node('Add', 'scores', ['again', 'bias'])];
+  const inBranch = branching('chosen', subgraph(BEST), subgraph({ ...BEST, op: 'ArgMin' }));
+  for (const nodes of [[SCORING, ...looping(BEST)], looping(...ownScores, BEST), looping(...ownScores, ...inBranch)]) {
+    const { verified } = await summaryOf(verify(withSums(SUMS, nodes, ['y'])));
+    assert.match(verified.runs[0].notes[0].message, /a tie in ArgMax 'best' .*sorts the other way/);
+  }
+});
+
+test("test data may settle a Loop's ties the other way, but not hold another number there", async () => {
+  const model = withSums([0.25, 0.25, 0.125], [SCORING, ...looping(BEST)], ['y']);
+  const against = (...chosen) =>
+    verify(model, testData({ x: tensor([1, 3], [1, 2, 3]) }, { y: longs([2, 1], chosen) }), '--backend', 'webgl');
+  const { verified } = await summaryOf(against(1, 0));
+  assert.match(verified.runs[0].notes[0].message, /a tie in ArgMax 'best' sorts the other way/);
+  await assertFails(against(1, 2), 1, /output 'y' has 0 at position \d, expected \d\n.*agrees with the reference/);
+});
+
+test("a Loop's tie excuses only what follows from it", async () => {
+  const nodes = looping(
+    SCORING,
+    BEST,
+    node('Sub', 'rest', ['scores', 'bias']),
+    node('Greater', 'positive', ['sums', 'rest']),
+    node('Cast', 'flags', ['positive'], { to: 7 }),
+    node('Flatten', 'row', ['best']),
+    node('Concat', 'both', ['flags', 'row'], { axis: 1 }),
+  );
+  await assertFails(verify(withSums([1e-10, 2e-8, 4e-8, -0.5], nodes, ['y'])), 1, /the results part is Loop 'y'/);
+});
+
+test('a number beside a chooser is not excused by rounding its scores', async () => {
+  const x = tensor([2], [3, 50]);
+  const model = writeGraph({
+    inputs: [{ name: 'x', type: 'float32', dims: x.dims }],
+    nodes: [node('ArgMax', 'best', ['x']), node('Cast', 'whole', ['x'], { to: 7 })],
+    outputs: ['best', 'whole'],
+  });
+  const data = testData({ x }, { best: longs([1], [1]), whole: longs([2], [2, 49]) });
+  await assertFails(verify(model, data, '--backend', 'webgl'), 1, /output 'whole' has .*\n.*agrees with the reference/);
+});
+
+test('verification ends although the other side of a tie would never leave its Loop', async () => {
+  const x = tensor([2], [0.5, 0.5]);
   const body = {
     inputs: [
       { name: 'trip', type: 'int64', dims: [] },
       { name: 'going', type: 'bool', dims: [] },
     ],
-    nodes: [node('ArgMax', 'best', ['scores'], { axis: 1 })],
-    outputs: ['going', 'best'],
+    nodes: [node('ArgMax', 'best', ['x'], { keepdims: 0 }), node('Cast', 'more', ['best'], { to: 9 })],
+    outputs: ['more', 'best'],
   };
-  const nodes = [
-    SCORING,
-    node('ReduceMax', 'most', ['level'], { keepdims: 0 }),
-    node('Cast', 'trips', ['most'], { to: 7 }),
-    node('Loop', 'y', ['trips', ''], { body }),
-  ];
-  await assertFails(
-    verify(withSums(SUMS, nodes, ['y'])),
-    1,
-    /part is Loop 'y', .* It holds ArgMax 'best', where a tie/,
-  );
+  const model = writeGraph({
+    inputs: [{ name: 'x', type: 'float32', dims: x.dims }],
+    constants: [{ name: 'start', type: 'bool', dims: [], data: [1] }],
+    nodes: [node('Loop', 'y', ['', 'start'], { body })],
+    outputs: ['y'],
+  });
+  const data = testData({ x }, { y: longs([1], [7]) });
+  await assertFails(verify(model, data, '--backend', 'webgl'), 1, /output 'y' has 0 .*\n.*agrees with the reference/);
 });
