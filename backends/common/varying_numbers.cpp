@@ -26,13 +26,17 @@ bool is_ordinary_number(const Expr& x) {
   return !is_float(x->type) || std::isnormal(static_cast<float>(x->constant.real));
 }
 
-void enrol(const Node& node, bool shapes_matter, Families& families) {
-  std::vector<Expr> parts = nodes_of(node.formula);
-  for (const Expr& own : formulas_in(node.primitive)) std::ranges::copy(nodes_of(own), std::back_inserter(parts));
+void enrol(const Node& node, const VaryingNumbers::Rules& rules, Families& families) {
+  std::vector<Expr> parts;
+  const auto add_parts = [&](const Expr& formula) {
+    if (formula) std::ranges::copy(nodes_of(rules.as_written(formula)), std::back_inserter(parts));
+  };
+  add_parts(node.formula);
+  std::ranges::for_each(formulas_in(node.primitive), add_parts);
   if (parts.empty()) return;
   const auto* call = node.as<Call>();
-  std::string outline =
-      fmt::format("{} {}", call != nullptr ? call->kernel : "", shapes_matter ? to_string(node.output()->shape) : "");
+  std::string outline = fmt::format("{} {}", call != nullptr ? call->kernel : "",
+                                    rules.shapes_matter ? to_string(node.output()->shape) : "");
   Member member{&node};
   std::unordered_map<Expr, size_t> positions;
   for (const Expr& part : parts) {
@@ -48,18 +52,18 @@ void enrol(const Node& node, bool shapes_matter, Families& families) {
   if (!member.numbers.empty()) families[outline].push_back(std::move(member));
 }
 
-void enrol(const Graph& graph, bool shapes_matter, Families& families) {
+void enrol(const Graph& graph, const VaryingNumbers::Rules& rules, Families& families) {
   for (const auto& node : graph.nodes) {
-    enrol(*node, shapes_matter, families);
-    for (const Graph* subgraph : subgraphs_of(*node)) enrol(*subgraph, shapes_matter, families);
+    enrol(*node, rules, families);
+    for (const Graph* subgraph : subgraphs_of(*node)) enrol(*subgraph, rules, families);
   }
 }
 
 }  // namespace
 
-VaryingNumbers::VaryingNumbers(const Graph& lowered, bool shapes_matter) {
+VaryingNumbers::VaryingNumbers(const Graph& lowered, const Rules& rules) {
   Families families;
-  enrol(lowered, shapes_matter, families);
+  enrol(lowered, rules, families);
   for (const auto& [outline, members] : families) {
     for (size_t k = 0; k < members[0].numbers.size(); ++k) {
       Numbers values;

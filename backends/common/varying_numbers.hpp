@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -14,8 +15,14 @@ using Numbers = std::unordered_set<Expr>;
 ///     max(a * 2, 0)   max(b * 3, 0)   max(c * 5, 0)     take 2, 3 and 5 as an argument, and keep the 0
 class VaryingNumbers {
  public:
-  /// `shapes_matter` where nodes of different shapes get different kernels anyway.
-  VaryingNumbers(const Graph& lowered, bool shapes_matter);
+  /// How a back end makes its kernels.
+  struct Rules {
+    bool shapes_matter = false;  ///< Nodes of different shapes get different kernels anyway.
+    /// What becomes of a formula before it is written, which may derive other constants from the node's.
+    std::function<Expr(const Expr&)> as_written = std::identity();
+  };
+
+  VaryingNumbers(const Graph& lowered, const Rules& rules);
 
   const Numbers& of(const Node& node) const;
 

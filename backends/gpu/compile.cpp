@@ -12,6 +12,7 @@
 #include "backends/gpu/infinities.hpp"
 #include "backends/gpu/launch.hpp"
 #include "backends/gpu/lower.hpp"
+#include "backends/gpu/portable_math.hpp"
 #include "backends/gpu/tensor_table.hpp"
 #include "graph/ir/error.hpp"
 
@@ -37,7 +38,7 @@ class PlanWriter : StagePlanner {
         options_(options),
         target_(target),
         infinities_(graph),
-        numbers_(graph, /*shapes_matter=*/false),
+        numbers_(graph, {.as_written = portable}),
         tensors_(graph, target, shapes()) {}
 
   Artifact write() && {

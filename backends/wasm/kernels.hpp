@@ -21,7 +21,7 @@ struct Launch {
 /// Writes the kernels of a lowered graph's nodes, and then the module that holds them.
 class KernelWriter {
  public:
-  explicit KernelWriter(const Graph& lowered) : numbers_(lowered, /*shapes_matter=*/true) {}
+  explicit KernelWriter(const Graph& lowered) : numbers_(lowered, {.shapes_matter = true}) {}
 
   /// For a Map or a Call. `pitch` is the distance between the rows of its result, if they have gaps.
   Launch write(const Node& node, const std::optional<Dim>& pitch);

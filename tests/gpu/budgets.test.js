@@ -157,6 +157,29 @@ test('normalisations that differ only in epsilon share one kernel', async () => 
   for (const backend of ['wasm', 'webgpu']) assert.equal((await planFor(backend, graph)).kernels, 1, backend);
 });
 
+/** 200 independent nodes, the second operand of each a scalar of its own. */
+function byScalars(op, type, scalar, attributes) {
+  const names = Array.from({ length: 200 }, (_, k) => k);
+  return {
+    inputs: names.map((k) => ({ name: `x${k}`, type, dims: [16] })),
+    constants: names.map((k) => ({ name: `c${k}`, ...tensor([], [scalar(k)], type) })),
+    nodes: names.map((k) => ({ op, inputs: [`x${k}`, `c${k}`], outputs: [`y${k}`], attributes })),
+    outputs: names.map((k) => `y${k}`),
+  };
+}
+
+test('200 divisions by different integers share one shader', async () => {
+  const graphs = {
+    Div: byScalars('Div', 'int32', (k) => k + 100),
+    Mod: byScalars('Mod', 'int32', (k) => -1000 - k, { fmod: 1 }),
+  };
+  for (const [op, graph] of Object.entries(graphs)) {
+    for (const backend of ['webgl', 'webgpu']) {
+      assert.equal((await planFor(backend, graph)).kernels, 1, `${op} on ${backend}`);
+    }
+  }
+});
+
 test('200 products by different numbers share one kernel', async () => {
   const kinds = [
     ['float32', 0.37],
@@ -165,13 +188,7 @@ test('200 products by different numbers share one kernel', async () => {
     ['uint8', 1],
   ];
   for (const [type, factor] of kinds) {
-    const names = Array.from({ length: 200 }, (_, k) => k);
-    const graph = {
-      inputs: names.map((k) => ({ name: `x${k}`, type, dims: [16] })),
-      constants: names.map((k) => ({ name: `c${k}`, ...tensor([], [(k + 5) * factor], type) })),
-      nodes: names.map((k) => ({ op: 'Mul', inputs: [`x${k}`, `c${k}`], outputs: [`y${k}`] })),
-      outputs: names.map((k) => `y${k}`),
-    };
+    const graph = byScalars('Mul', type, (k) => (k + 5) * factor);
     // A GPU checks 64-bit products for overflow, in kernels of their own.
     for (const backend of type === 'int64' ? ['wasm'] : ['wasm', 'webgl', 'webgpu']) {
       assert.equal((await planFor(backend, graph)).kernels, 1, `${type} on ${backend}`);
