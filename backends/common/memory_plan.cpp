@@ -5,10 +5,10 @@
 #include <numeric>
 #include <optional>
 #include <ranges>
-#include <set>
 #include <unordered_set>
 
 #include "backends/common/shape_program.hpp"
+#include "backends/common/slots.hpp"
 
 namespace netkiln {
 namespace {
@@ -153,14 +153,13 @@ std::optional<MemoryPlan> place_in_stacks(const std::vector<Lifetime>& buffers) 
   std::unordered_set<Dim> maxima;
   // The highest top among the buffers that are placed and meet `span`. One that lies beneath another can't be it.
   const auto surface = [&](const Lifetime& span) {
-    const auto meet = [](const Lifetime& a, const Lifetime& b) { return a.first <= b.last && b.first <= a.last; };
     std::vector<size_t> above;
     std::unordered_set<Dim> counted;
     Dim highest = 0;
     for (size_t k = tops.size(); k-- > 0 && maxima.size() <= kMostMaxima;) {
       const Lifetime& other = buffers[order[k]];
-      if (!meet(other, span)) continue;
-      const auto covers = [&](size_t upper) { return meet(other, buffers[upper]); };
+      if (!other.meets(span)) continue;
+      const auto covers = [&](size_t upper) { return other.meets(buffers[upper]); };
       const bool is_covered = std::ranges::any_of(std::views::reverse(above), covers);
       above.push_back(order[k]);
       if (is_covered || !counted.insert(tops[k]).second) continue;
@@ -190,49 +189,6 @@ MemoryPlan or_stacks(MemoryPlan other, const std::vector<Lifetime>& buffers) {
 }
 
 }  // namespace
-
-std::vector<Slot> assign_slots(const std::vector<Lifetime>& buffers) {
-  // In order of time, each buffer takes the free slot that fits it best, or else the largest.
-  std::vector<size_t> order(buffers.size());
-  std::iota(order.begin(), order.end(), 0);
-  const auto group_of = [&](size_t k) { return std::pair(buffers[k].epoch, buffers[k].kind); };
-  std::ranges::stable_sort(order, {}, [&](size_t k) { return std::pair(group_of(k), buffers[k].first); });
-  std::vector<Slot> slots;
-  Ints slot_sizes;
-  std::set<std::pair<int64_t, size_t>> free;  // By size.
-  std::set<std::pair<size_t, size_t>> busy;   // By the end of the lifetime.
-  std::set<std::pair<size_t, size_t>> held;   // A slot, and the hash of a size that it covers.
-  std::optional<std::pair<size_t, int>> group;
-  for (const size_t buffer : order) {
-    const Lifetime& lifetime = buffers[buffer];
-    if (std::exchange(group, group_of(buffer)) != group_of(buffer)) {
-      free.clear();
-      busy.clear();
-    }
-    for (; !busy.empty() && busy.begin()->first < lifetime.first; busy.erase(busy.begin())) {
-      free.emplace(slot_sizes[busy.begin()->second], busy.begin()->second);
-    }
-    const int64_t size = typical(lifetime.bytes);
-    if (free.empty()) {
-      free.emplace(size, slots.size());
-      slots.push_back({{}, lifetime.bytes});
-      slot_sizes.push_back(size);
-    }
-    auto choice = free.lower_bound({size, 0});
-    if (choice == free.end()) --choice;
-    const size_t slot = choice->second;
-    free.erase(choice);
-    // Taking the maximum with a size that it already covers would only lengthen the slot's formula.
-    const auto same_size = [&](size_t other) { return buffers[other].bytes == lifetime.bytes; };
-    const bool covered =
-        !held.emplace(slot, lifetime.bytes.hash()).second && std::ranges::any_of(slots[slot].buffers, same_size);
-    if (!covered) slots[slot].bytes = max(slots[slot].bytes, lifetime.bytes);
-    slots[slot].buffers.push_back(buffer);
-    slot_sizes[slot] = std::max(slot_sizes[slot], size);
-    busy.emplace(lifetime.last, slot);
-  }
-  return slots;
-}
 
 MemoryPlan plan_memory(const std::vector<Lifetime>& buffers) {
   Ints static_sizes;

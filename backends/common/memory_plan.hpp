@@ -14,16 +14,9 @@ struct Lifetime {
   /// How many nodes that bind symbols come before it. Its size is known only from then on.
   size_t epoch = 0;
   int kind = 0;  ///< Such as a texture's format.
-};
 
-/// Buffers that are never live together, and take turns in one piece of memory or one GPU object.
-struct Slot {
-  std::vector<size_t> buffers;
-  Dim bytes;  ///< The largest one's.
+  bool meets(const Lifetime& other) const { return first <= other.last && other.first <= last; }
 };
-
-/// Chosen at conversion, sized at run time. Buffers of different epochs or kinds get different slots.
-std::vector<Slot> assign_slots(const std::vector<Lifetime>& buffers);
 
 struct MemoryPlan {
   std::vector<Dim> offsets;  ///< For each buffer, a multiple of kAlignment from the start.

@@ -1,5 +1,6 @@
 #include "backends/gpu/homes.hpp"
 
+#include "backends/common/slots.hpp"
 #include "backends/common/storage.hpp"
 #include "backends/gpu/layout.hpp"
 #include "backends/gpu/lower.hpp"
