@@ -38,7 +38,7 @@ class Disk : public FileReader {
   /// Leaves a folder that isn't empty alone.
   virtual void remove_if_empty(const Path& folder) = 0;
   /// The output is about to be moved into place, so from now on the host finishes its work whatever comes, and
-  /// removes no scratch folder unasked.
+  /// removes no scratch folder unasked. It may be told more than once.
   virtual void ignore_interruptions() = 0;
 
   /// The system's place for temporary files, as an absolute path.

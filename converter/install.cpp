@@ -79,10 +79,12 @@ Exchange exchange_of(const Disk& disk, const Path& folder, const std::set<std::s
 void install(Disk& disk, const Path& folder, const Files& files, const std::function<Exchange()>& plan) {
   ScratchFolder stage(disk, staging_place(disk, folder));
   disk.write_files(stage.path() / "new", files);
-  disk.ignore_interruptions();
+  // The wait for a turn can be interrupted, unless that would leave a new, empty folder behind.
+  if (!disk.status(folder).is_folder()) disk.ignore_interruptions();
   const std::vector<Path> made = disk.make_folders(folder);
   try {
     const Turn turn(disk, folder);
+    disk.ignore_interruptions();
     move_files(disk, stage, folder, plan());
   } catch (...) {
     for (const Path& empty : std::views::reverse(made)) disk.remove_if_empty(empty);

@@ -45,6 +45,18 @@ async function assertOneWins(commands) {
   }
 }
 
+/** Stops a conversion while it has temporary files in `tmp`. It then still runs as far as others can tell. */
+async function stopAtWork(child, tmp) {
+  for (;;) {
+    assert.equal(child.exitCode, null, 'the conversion ended before it was seen to work');
+    child.kill('SIGSTOP');
+    await sleep(5);
+    if (litterIn(tmp).length > 0) return;
+    child.kill('SIGCONT');
+    await sleep(10);
+  }
+}
+
 test('of simultaneous conversions into one folder, all succeed and one wins whole', () =>
   assertOneWins(
     ['webgl', 'webgpu', 'webgl,webgpu'].map((backend) => [
@@ -66,15 +78,7 @@ test('what a killed conversion has left goes with the next, and what a running o
   const convertAgain = (out) => convert(model, ['--backend', 'webgl'], join(root, out), settings.env);
   const victim = spawn(CONVERT_MODEL, [model, '-o', join(root, 'other'), '--verify'], { ...settings, stdio: 'ignore' });
   t.after(() => victim.kill('SIGKILL'));
-  // Once it is stopped, it still runs as far as others can tell.
-  for (;;) {
-    assert.equal(victim.exitCode, null, 'the conversion ended before it was seen to work');
-    victim.kill('SIGSTOP');
-    await sleep(5);
-    if (litterIn(tmp).length > 0) break;
-    victim.kill('SIGCONT');
-    await sleep(10);
-  }
+  await stopAtWork(victim, tmp);
   const [name] = litterIn(tmp);
   const places = [tmp, root, join(root, 'out')];
   for (const folder of places.slice(1)) mkdirSync(join(folder, name, 'new'), { recursive: true });
@@ -123,6 +127,26 @@ test("Ctrl-C while a folder's files are written leaves the earlier output, or su
     hasCaught = signal === 'SIGINT';
     assert.deepEqual([status, snapshot(cwd)], hasCaught ? [null, snapshot(earlier)] : [0, snapshot(later)]);
   }
+});
+
+test("Ctrl-C ends the wait for another conversion's turn, and leaves the earlier output", async (t) => {
+  const [out, tmp] = [scratchFolder(), scratchFolder()];
+  await convert(model, ['--backend', 'webgl'], out);
+  const earlier = snapshot(out);
+  const settings = { ...withSettings({ TMPDIR: tmp }), stdio: 'ignore' };
+  const child = spawn(CONVERT_MODEL, [model, '-o', out, '--verify'], settings);
+  const ended = once(child, 'exit');
+  t.after(() => child.kill('SIGKILL'));
+  await stopAtWork(child, tmp);
+  const rival = litterIn(tmp)[0].replace('work', 'turn');
+  mkdirSync(join(out, rival));
+  child.kill('SIGCONT');
+  while (child.exitCode === null && !litterIn(out).some((name) => existsSync(join(out, name, 'new')))) await sleep(5);
+  // An earlier signal would find it still writing its few files, which another test covers.
+  await sleep(500);
+  child.kill('SIGINT');
+  assert.deepEqual(await ended, [null, 'SIGINT']);
+  assert.deepEqual(snapshot(out), { ...earlier, [rival]: null });
 });
 
 test('--to-json clears the tensors of one that was killed while it moved them', async () => {

@@ -17,7 +17,7 @@ const port = parentPort as MessagePort;
 const report = (message: Report, transfer: ArrayBuffer[] = []): void => port.postMessage(message, transfer);
 const disk = localDisk(
   (scratch) => report({ scratch }),
-  () => Atomics.compareExchange(phase, 0, PHASE.working, PHASE.replacing) === PHASE.working,
+  () => Atomics.compareExchange(phase, 0, PHASE.working, PHASE.replacing) !== PHASE.interrupted,
 );
 
 /** Runs Node processes in a new folder that holds `files`, and resolves to the files there that are `wanted`. */
