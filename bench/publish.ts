@@ -27,7 +27,9 @@ let markdown = readFileSync(page, 'utf8');
 for (const [suite, result] of Object.entries(results)) {
   if (!Object.hasOwn(SUITES, suite)) continue; // The results file can outlive a suite.
   for (const [name, table] of Object.entries(tablesOf(suite, result))) {
-    const place = new RegExp(`(<!-- table: ${name} -->).*?(<!-- end -->)`, 's');
+    // Where an exact 8-bit product changes the figures, the page keeps a second table for processors that have one.
+    const isApart = result.machine.exactInt8Product && markdown.includes(`<!-- table: ${name}-exact -->`);
+    const place = new RegExp(`(<!-- table: ${name}${isApart ? '-exact' : ''} -->).*?(<!-- end -->)`, 's');
     if (!place.test(markdown)) throw new Error(`${page} has no place for the table "${name}"`);
     markdown = markdown.replace(place, (_, start, end) => `${start}\n\n${table}\n\n${end}`);
   }

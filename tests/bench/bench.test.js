@@ -116,7 +116,9 @@ test('a suite rewrites only its own tables, and a row with flags of its own stay
     /^\| \*\*geometric mean\*\* \| \| \| \*\*4\.00×\*\* \| \| \*\*1\.50×\*\* \|\n\| flagged \| 2 \| 100 \|/m,
   );
   assert.match(page, /^\| second \| 4 \| 4\.00× \| 5 \| 1\.25× \|$/m);
-  assert.match(page, /This processor has an exact 8-bit product/);
+  assert.match(page, /<!-- table: quantised-exact -->[^<]*\| flagged \|[^<]*This processor has an exact 8-bit product/);
+  const otherKind = (page) => /<!-- table: quantised -->[^<]*/.exec(page)[0];
+  assert.equal(otherKind(after), otherKind(before));
 });
 
 test('a folder without cases is a usage error', async () => {
