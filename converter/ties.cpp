@@ -2,10 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 #include <random>
 #include <set>
-#include <unordered_set>
 
 #include "graph/build/rewriter.hpp"
 #include "graph/build/tensor_ops.hpp"
@@ -47,34 +45,8 @@ Tensor nudged(const Tensor& keys, int order) {
   return moved;
 }
 
-void add_choosers(const Graph& graph, Choosers& found) {
-  for (const auto& node : graph.nodes) std::ranges::copy(choosers_in(*node), std::back_inserter(found));
-}
-
-/// The nodes by which a chooser reads its keys once more, such as the Reduce that finds the best for ArgMax.
-std::unordered_set<const Node*> detours_of(const Node& chooser) {
-  const Values keys = keys_of(chooser);
-  const size_t first_key = std::ranges::min(keys, {}, &ValueInfo::id)->id;
-  std::map<size_t, Value> earlier;  // In the order in which they are computed.
-  for (Values open = chooser.inputs; !open.empty();) {
-    const Value value = open.back();
-    open.pop_back();
-    if (value->id > first_key && value->producer != nullptr && earlier.emplace(value->id, value).second) {
-      std::ranges::copy(value->producer->inputs, std::back_inserter(open));
-    }
-  }
-  std::unordered_set<const Node*> detours;
-  const auto is_from_key = [&](Value value) {
-    return std::ranges::count(keys, value) > 0 || detours.contains(value->producer);
-  };
-  for (const auto& [id, value] : earlier) {
-    if (std::ranges::any_of(value->producer->inputs, is_from_key)) detours.insert(value->producer);
-  }
-  return detours;
-}
-
 /// Runs something again and again with nudged keys, until each element has had the wanted value in some run. Only
-/// choosers see the nudges, so nothing changes unless a choice does.
+/// the choosers' comparisons see the nudges, so nothing changes unless a choice does.
 class TieSearch {
  public:
   TieSearch(Choosers choosers, const Tensors& wanted, std::set<size_t> unknown, double tolerance)
@@ -84,12 +56,12 @@ class TieSearch {
         tolerance_(tolerance),
         unmet_(wanted.size()) {
     for (const Node* chooser : choosers_) {
-      derived_[chooser] = {};
+      views_.try_emplace(chooser, View{keys_of(*chooser), IsolatedChooser(*chooser)});
       for (const Node* detour : detours_of(*chooser)) served_[detour].push_back(chooser);
     }
   }
 
-  /// The choosers, if the search succeeds. `run` must go through interceptor().
+  /// The choosers, if the search succeeds. `run` must get its results from results_of().
   Choosers through(const std::function<Tensors()>& run) {
     if (choosers_.empty()) return {};
     all_are_met_with(run());
@@ -105,33 +77,53 @@ class TieSearch {
     return {};
   }
 
-  Interceptor interceptor() { return std::bind_front(&TieSearch::results_of, this); }
-
-  /// Whether a node's results, or those of a later chooser, need the interceptor.
+  /// Whether a node's results, or those of a later chooser, can depend on the nudges.
   bool concerns(const Node& node) const { return served_.contains(&node) || !choosers_in(node).empty(); }
 
- private:
   Tensors results_of(const Node& node, const Evaluation& evaluation) {
     if (const auto served = served_.find(&node); served != served_.end()) {
       for (const Node* chooser : served->second) {
-        const Tensors seen = as_seen_by(*chooser, evaluation);
-        for (size_t k = 0; k < seen.size(); ++k) derived_[chooser][node.outputs[k]] = seen[k];
+        View& view = views_.at(chooser);
+        view.derived[node.output()] =
+            evaluation.run_as(node, [&](Value input) { return seen(view, input, evaluation); })[0];
       }
     }
-    Tensors results = derived_.contains(&node) ? as_seen_by(node, evaluation) : evaluation.run(interceptor());
-    work_ += kWorkOfANode;
-    for (const Tensor& result : results) work_ += node.as<Reshape>() == nullptr ? result.size() : 0;
-    require(work_ < work_limit_, "the run takes too long");
+    const auto view = views_.find(&node);
+    Tensors results = view != views_.end()
+                          ? choose(view->second, evaluation)
+                          : evaluation.run(std::bind_front(&TieSearch::results_of, this), [&] { spend(kWorkOfANode); });
+    spend(kWorkOfANode);
+    if (node.as<Reshape>() != nullptr) return results;
+    // A primitive reads all of its operands. A Map has none, and may read only a row of a large table.
+    for (const Value operand : node.operands) spend(evaluation.input(operand).size());
+    for (const Tensor& result : results) spend(result.size());
     return results;
   }
 
-  Tensors as_seen_by(const Node& chooser, const Evaluation& evaluation) {
-    const Values keys = keys_of(chooser);
-    const auto& derived = derived_.at(&chooser);
-    return evaluation.run_on([&](Value input, const Tensor& tensor) {
-      work_ += tensor.size();
-      if (order_ > 0 && std::ranges::count(keys, input) > 0) return nudged(tensor, order_);
-      return derived.contains(input) ? derived.at(input) : tensor;
+ private:
+  /// How one chooser sees the run.
+  struct View {
+    Values keys;
+    IsolatedChooser chooser;
+    std::unordered_map<Value, Tensor> derived;  ///< What its detours have made of its nudged keys.
+  };
+
+  void spend(int64_t work) {
+    work_ += work;
+    require(work_ < work_limit_, "the run takes too long");
+  }
+
+  Tensor seen(const View& view, Value input, const Evaluation& evaluation) {
+    const Tensor& tensor = evaluation.input(input);
+    spend(tensor.size());
+    if (order_ > 0 && std::ranges::count(view.keys, input) > 0) return nudged(tensor, order_);
+    return view.derived.contains(input) ? view.derived.at(input) : tensor;
+  }
+
+  Tensors choose(const View& view, const Evaluation& evaluation) {
+    return evaluation.run_as(view.chooser.node(), [&](Value input) {
+      const Value original = view.chooser.original_of(input);
+      return original != nullptr ? seen(view, original, evaluation) : evaluation.input(input);
     });
   }
 
@@ -155,56 +147,26 @@ class TieSearch {
   /// For each result that has had the wanted dims, the positions that haven't had the wanted value yet.
   std::vector<std::optional<Ints>> unmet_;
   std::unordered_map<const Node*, Choosers> served_;  ///< The choosers of each detour.
-  /// For each chooser, what its detours have made of its nudged keys.
-  std::unordered_map<const Node*, std::unordered_map<Value, Tensor>> derived_;
+  std::unordered_map<const Node*, View> views_;
   int order_ = 0;  ///< The first run has no nudges.
   int64_t work_ = 0, work_limit_ = INT64_MAX;
 };
 
 }  // namespace
 
-Values keys_of(const Node& node) {
-  Values keys;
-  if (node.as<TopK>() != nullptr) keys = {node.operands[0]};
-  if (node.as<Suppress>() != nullptr) keys = {node.operands[1]};
-  // ArgMax and its kin, such as MaxPool's indices, look for an element that equals the best.
-  const auto is_best = [](Value value) {
-    return produced_by<Reduce>(underlying(value)) != nullptr || produced_by<Pool>(underlying(value)) != nullptr;
-  };
-  for (const Expr& part : node.formula ? nodes_of(node.formula) : Exprs{}) {
-    const Values compared = part->op == Op::Equal ? sources_of(part) : Values{};
-    if (compared.size() == 2 && std::ranges::any_of(compared, is_best)) {
-      keys.push_back(is_best(compared[1]) ? compared[0] : compared[1]);
-    }
-  }
-  std::erase_if(keys, [](Value key) { return !is_float(key->type); });
-  std::ranges::transform(keys, keys.begin(), underlying);
-  return keys;
-}
-
-Choosers choosers_in(const Node& node) {
-  if (!keys_of(node).empty()) return {&node};
-  Choosers found;
-  for (const Graph* subgraph : subgraphs_of(node)) add_choosers(*subgraph, found);
-  return found;
-}
-
 Choosers ties_inside(const Node& loop, const Evaluation& evaluation, const Tensors& wanted, double tolerance) {
   TieSearch search(choosers_in(loop), wanted, {}, tolerance);
-  return search.through([&] { return evaluation.run(search.interceptor()); });
+  return search.through([&] { return search.results_of(loop, evaluation); });
 }
 
 Choosers ties_to_expected(const Graph& graph, const Sample& sample, const Layers& known, double tolerance) {
-  Choosers choosers;
-  add_choosers(graph, choosers);
-  TieSearch search(std::move(choosers), sample.expected, sample.unknown, tolerance);
-  const Interceptor nudging = search.interceptor();
+  TieSearch search(choosers_in(graph), sample.expected, sample.unknown, tolerance);
   return search.through([&] {
     // Whatever comes before the first key is read is as it was.
     bool has_begun = false;
     return evaluate(graph, sample.feeds, [&](const Node& node, const Evaluation& evaluation) {
       has_begun = has_begun || search.concerns(node);
-      return !has_begun && known.contains(&node) ? known.at(&node) : nudging(node, evaluation);
+      return !has_begun && known.contains(&node) ? known.at(&node) : search.results_of(node, evaluation);
     });
   });
 }

@@ -1,4 +1,4 @@
-// Integer operations and conversions. Bit patterns are uint32, whose constants stay literals in the shader.
+// Integer operations and conversions. Bit patterns are uint32, since most int32 constants become uniforms.
 
 #include "backends/gpu/portable_math.hpp"
 

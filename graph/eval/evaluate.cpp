@@ -11,6 +11,12 @@ namespace {
 using Tensors = std::vector<Tensor>;
 using Symbols = std::unordered_map<Dim, int64_t>;
 
+/// Who watches a node's subgraphs.
+struct Inside {
+  Interceptor intercept;
+  std::function<void()> each_trip;
+};
+
 Tensors run_graph(const Graph& graph, const Tensors& inputs, Symbols symbols, const Interceptor& intercept);
 
 /// Hands tensors over to values: binds the symbols that are still open, and checks the other sizes.
@@ -37,14 +43,15 @@ void check_guards(std::vector<Guard>& pending, const Scope& scope) {
   });
 }
 
-Tensors run_loop(const Loop& loop, const Node& node, Tensors inputs, const Scope& scope, const Interceptor& inside) {
+Tensors run_loop(const Loop& loop, const Node& node, Tensors inputs, const Scope& scope, const Inside& inside) {
   const size_t carried = loop.carried;
   std::vector<Tensors> slices(node.outputs.size() - carried);
   inputs.insert(inputs.begin(), Tensor());
   const int64_t trips = scope(loop.trips);
   for (int64_t trip = 0; trip < trips; ++trip) {
+    if (inside.each_trip) inside.each_trip();
     inputs[0] = Tensor::of_integers(DType::Int64, {}, {trip});
-    const Tensors results = run_graph(*loop.body, inputs, scope.symbols, inside);
+    const Tensors results = run_graph(*loop.body, inputs, scope.symbols, inside.intercept);
     for (size_t k = 0; k < carried; ++k) inputs[1 + k] = results[1 + k];
     for (size_t k = 0; k < slices.size(); ++k) slices[k].push_back(results[1 + carried + k]);
     if (results[0].integer(0) == 0) break;
@@ -68,7 +75,7 @@ Tensors run_loop(const Loop& loop, const Node& node, Tensors inputs, const Scope
   return outputs;
 }
 
-Tensors run_primitive(const Node& node, Scope& scope, const Interceptor& inside) {
+Tensors run_primitive(const Node& node, Scope& scope, const Inside& inside) {
   Tensors in;
   for (const Value operand : node.operands) in.push_back(scope[operand]);
   const auto dims = [&] { return scope(node.output()->shape); };
@@ -103,9 +110,9 @@ Tensors run_primitive(const Node& node, Scope& scope, const Interceptor& inside)
                         [&](const If& p) -> Tensors {
                           const auto middle = in.begin() + std::ssize(p.then->inputs);
                           if (scope(p.condition) != 0) {
-                            return run_graph(*p.then, {in.begin(), middle}, scope.symbols, inside);
+                            return run_graph(*p.then, {in.begin(), middle}, scope.symbols, inside.intercept);
                           }
-                          return run_graph(*p.otherwise, {middle, in.end()}, scope.symbols, inside);
+                          return run_graph(*p.otherwise, {middle, in.end()}, scope.symbols, inside.intercept);
                         },
                         [&](const Loop& p) -> Tensors { return run_loop(p, node, in, scope, inside); },
                         [&](const Call&) -> Tensors { throw Bug("only its back end can run a Call"); },
@@ -113,7 +120,7 @@ Tensors run_primitive(const Node& node, Scope& scope, const Interceptor& inside)
                     node.primitive);
 }
 
-Tensors run_node(const Node& node, Scope& scope, const Interceptor& inside = {}) {
+Tensors run_node(const Node& node, Scope& scope, const Inside& inside = {}) {
   Tensors results = run_primitive(node, scope, inside);
   if (node.formula && node.as<Map>() == nullptr) {
     results[0] = evaluate_formula(node.formula, results[0].dims(), scope, {{0, results[0]}});
@@ -148,13 +155,17 @@ Tensors run_graph(const Graph& graph, const Tensors& inputs, Symbols symbols, co
 
 namespace netkiln {
 
-std::vector<Tensor> Evaluation::run(const Interceptor& inside) const { return eval::run_node(node_, scope_, inside); }
-
-std::vector<Tensor> Evaluation::run_on(const std::function<Tensor(Value, const Tensor&)>& substitute) const {
-  eval::Scope own{.symbols = scope_.symbols};
-  for (const Value input : node_.inputs) own.tensors[input] = substitute(input, scope_[input]);
-  return eval::run_node(node_, own);
+std::vector<Tensor> Evaluation::run(const Interceptor& inside, const std::function<void()>& each_trip) const {
+  return eval::run_node(node_, scope_, {inside, each_trip});
 }
+
+std::vector<Tensor> Evaluation::run_as(const Node& node, const std::function<Tensor(Value)>& tensor_of) const {
+  eval::Scope own{.symbols = scope_.symbols};
+  for (const Value input : node.inputs) own.tensors[input] = tensor_of(input);
+  return eval::run_node(node, own);
+}
+
+const Tensor& Evaluation::input(Value value) const { return scope_[value]; }
 
 int64_t Evaluation::size(const Dim& dim) const { return scope_(dim); }
 

@@ -23,10 +23,12 @@ class Evaluation {
  public:
   Evaluation(const Node& node, eval::Scope& scope) : node_(node), scope_(scope) {}
 
-  /// Computes the node's results. `inside` intercepts the nodes of its subgraphs, in every trip.
-  std::vector<Tensor> run(const Interceptor& inside = {}) const;
-  /// Computes what they would be if each input were what `substitute` returns for it.
-  std::vector<Tensor> run_on(const std::function<Tensor(Value, const Tensor&)>& substitute) const;
+  /// Computes the node's results. `inside` intercepts the nodes of its subgraphs, and `each_trip` precedes a Loop's
+  /// trips.
+  std::vector<Tensor> run(const Interceptor& inside = {}, const std::function<void()>& each_trip = {}) const;
+  /// Computes a node in its place, on the inputs that `tensor_of` gives.
+  std::vector<Tensor> run_as(const Node& node, const std::function<Tensor(Value)>& tensor_of) const;
+  const Tensor& input(Value value) const;
   int64_t size(const Dim& dim) const;
 
  private:

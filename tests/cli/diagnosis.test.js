@@ -94,6 +94,19 @@ for (const [op, [more, attributes, results, expected]] of Object.entries(CHOICES
   });
 }
 
+test('a tie is found whatever fusion does with the node before the chooser', async () => {
+  const x = tensor([2, 2], [0.75, 0.75, 0.75, 0.75]);
+  for (const op of ['Transpose', 'Sigmoid']) {
+    const model = writeGraph({
+      inputs: [{ name: 'x', type: 'float32', dims: x.dims }],
+      nodes: [node(op, 'scores', ['x']), node('ArgMax', 'y', ['scores'])],
+      outputs: ['y'],
+    });
+    const { verified } = await summaryOf(verify(model, testData({ x }, { y: longs([1, 2], [1, 0]) })));
+    assert.match(verified.runs[0].notes[0].message, /a tie in .* sorts the other way/);
+  }
+});
+
 test('masked scores make no tie of the others', async () => {
   const scores = tensor([7], [0.1, 0.9, 0.5, -1e9, -1e9, -1e9, -1e9]);
   const model = writeGraph({
@@ -207,33 +220,96 @@ test("a Loop's tie excuses only what follows from it", async () => {
   await assertFails(verify(withSums([1e-10, 2e-8, 4e-8, -0.5], nodes, ['y'])), 1, /the results part is Loop 'y'/);
 });
 
-test('a number beside a chooser is not excused by rounding its scores', async () => {
-  const x = tensor([2], [3, 50]);
+const floats = (...numbers) => tensor([numbers.length], numbers);
+
+/** Asserts that the expected outputs, which are wrong, fail verification. */
+function assertNoTie(feeds, nodes, expected) {
   const model = writeGraph({
-    inputs: [{ name: 'x', type: 'float32', dims: x.dims }],
-    nodes: [node('ArgMax', 'best', ['x']), node('Cast', 'whole', ['x'], { to: 7 })],
-    outputs: ['best', 'whole'],
+    inputs: Object.entries(feeds).map(([name, { dims }]) => ({ name, type: 'float32', dims })),
+    constants: [
+      { name: 'start', type: 'bool', dims: [], data: [1] },
+      { name: 'zero', ...longs([], [0]) },
+      { name: 'two', ...longs([1], [2]) },
+    ],
+    nodes,
+    outputs: Object.keys(expected),
   });
-  const data = testData({ x }, { best: longs([1], [1]), whole: longs([2], [2, 49]) });
-  await assertFails(verify(model, data, '--backend', 'webgl'), 1, /output 'whole' has .*\n.*agrees with the reference/);
-});
+  return assertFails(verify(model, testData(feeds, expected)), 1, /output '\w+' has .*\n.*agrees with the reference/);
+}
+
+const whole = (name, input) => node('Cast', name, [input], { to: 7 });
+const equalsThe = (op, input) => [node(op, 'found', [input]), node('Equal', 'equal', ['x', 'found'])];
+
+const WRONG_NUMBERS = {
+  'beside a chooser': [
+    [node('ArgMax', 'best', ['x']), whole('y', 'x')],
+    { best: longs([1], [1]), y: longs([3], [2, 50, 50]) },
+  ],
+  'fused with a chooser': [
+    [...equalsThe('ReduceMax', 'x'), whole('all', 'x'), node('Where', 'y', ['equal', 'zero', 'all'])],
+    { y: longs([3], [2, 0, 0]) },
+  ],
+  'made from the best score': [
+    [...equalsThe('ReduceMax', 'x'), whole('best', 'found'), node('Where', 'y', ['equal', 'best', 'zero'])],
+    { y: longs([3], [0, 49, 50]) },
+  ],
+  "made from TopK's values": [
+    [node('TopK', 'top', ['x', 'two'], {}, ['values', 'places']), whole('y', 'values')],
+    { y: longs([2], [49, 50]) },
+  ],
+  'from a comparison with the best of rounded scores': [
+    [node('Floor', 'rounded', ['x']), ...equalsThe('ReduceMax', 'rounded'), whole('y', 'equal')],
+    { y: longs([3], [0, 0, 0]) },
+  ],
+  'from a comparison with a sum': [[...equalsThe('ReduceSum', 'z'), whole('y', 'equal')], { y: longs([3], [0, 0, 0]) }],
+  "from a comparison with another tensor's least": [
+    [...equalsThe('ReduceMin', 'z'), whole('y', 'equal')],
+    { y: longs([3], [0, 0, 0]) },
+  ],
+};
+
+for (const [where, [nodes, expected]] of Object.entries(WRONG_NUMBERS)) {
+  test(`a wrong number ${where} is no tie`, () =>
+    assertNoTie({ x: floats(3, 50, 50), z: floats(3, 47) }, nodes, expected));
+}
+
+/** A Loop with no most trips, which may carry one value. */
+function endless(name, nodes, outputs, carried) {
+  const inputs = [
+    { name: 'trip', type: 'int64', dims: [] },
+    { name: 'going', type: 'bool', dims: [] },
+  ];
+  const body = { inputs: carried ? [...inputs, { name: 'carried', ...carried.port }] : inputs, nodes, outputs };
+  return node('Loop', name, ['', 'start', ...(carried ? [carried.first] : [])], { body });
+}
+
+const GOES_ON_AT_SECOND = [node('ArgMax', 'best', ['x'], { keepdims: 0 }), node('Cast', 'more', ['best'], { to: 9 })];
 
 test('verification ends although the other side of a tie would never leave its Loop', async () => {
-  const x = tensor([2], [0.5, 0.5]);
-  const body = {
-    inputs: [
-      { name: 'trip', type: 'int64', dims: [] },
-      { name: 'going', type: 'bool', dims: [] },
-    ],
-    nodes: [node('ArgMax', 'best', ['x'], { keepdims: 0 }), node('Cast', 'more', ['best'], { to: 9 })],
-    outputs: ['more', 'best'],
-  };
-  const model = writeGraph({
-    inputs: [{ name: 'x', type: 'float32', dims: x.dims }],
-    constants: [{ name: 'start', type: 'bool', dims: [], data: [1] }],
-    nodes: [node('Loop', 'y', ['', 'start'], { body })],
-    outputs: ['y'],
+  const x = floats(0.5, 0.5);
+  await assertNoTie({ x }, [endless('y', GOES_ON_AT_SECOND, ['more', 'best'])], { y: longs([1], [7]) });
+
+  const passingOn = [node('Identity', 'again', ['more']), node('Identity', 'last', ['trip'])];
+  const idle = endless('y', passingOn, ['again', 'last'], { first: 'best', port: { type: 'int64', dims: [] } });
+  await assertNoTie({ x }, [...GOES_ON_AT_SECOND, idle], { y: longs([], [7]) });
+
+  const summing = endless('y', [...GOES_ON_AT_SECOND, node('ReduceSum', 'sum', ['long'])], ['more', 'sum']);
+  const long = tensor([200_000], new Float32Array(200_000).fill(1));
+  await assertNoTie({ x, long }, [summing], { y: tensor([1, 1], [7]) });
+});
+
+test('verification ends although a Loop between scores and their best would never end on other scores', () => {
+  const whileFractional = [
+    node('Floor', 'floor', ['carried']),
+    node('Sub', 'fraction', ['carried', 'floor']),
+    node('ReduceSum', 'total', ['fraction'], { keepdims: 0 }),
+    node('Cast', 'more', ['total'], { to: 9 }),
+    node('Abs', 'next', ['carried']),
+  ];
+  const loop = endless('looped', whileFractional, ['more', 'next'], {
+    first: 'x',
+    port: { type: 'float32', dims: [2] },
   });
-  const data = testData({ x }, { y: longs([1], [7]) });
-  await assertFails(verify(model, data, '--backend', 'webgl'), 1, /output 'y' has 0 .*\n.*agrees with the reference/);
+  const nodes = [loop, ...equalsThe('ReduceMax', 'looped'), whole('y', 'equal')];
+  return assertNoTie({ x: floats(3, 5) }, nodes, { y: longs([2], [1, 0]) });
 });
