@@ -170,6 +170,11 @@ test('the first layer is named inside nested Ifs, whose branches differ in size'
   }
 });
 
+const TRIP_INPUTS = [
+  { name: 'trip', type: 'int64', dims: [] },
+  { name: 'going', type: 'bool', dims: [] },
+];
+
 /** A Loop whose two trips come from data. Its output `y` stacks the results of the last node. */
 const looping = (...nodes) => [
   node('ReduceSum', 'total', ['level'], { keepdims: 0 }),
@@ -178,10 +183,7 @@ const looping = (...nodes) => [
   node('Sub', 'trips', ['three', 'one']),
   node('Loop', 'y', ['trips', ''], {
     body: {
-      inputs: [
-        { name: 'trip', type: 'int64', dims: [] },
-        { name: 'going', type: 'bool', dims: [] },
-      ],
+      inputs: TRIP_INPUTS,
       nodes,
       outputs: ['going', nodes.at(-1).name],
     },
@@ -222,8 +224,8 @@ test("a Loop's tie excuses only what follows from it", async () => {
 
 const floats = (...numbers) => tensor([numbers.length], numbers);
 
-/** Asserts that the expected outputs, which are wrong, fail verification. */
-function assertNoTie(feeds, nodes, expected) {
+/** Asserts that the expected `y`, which is wrong, fails verification. `found` matches what the model gives instead. */
+function assertNoTie(feeds, nodes, expected, found = '') {
   const model = writeGraph({
     inputs: Object.entries(feeds).map(([name, { dims }]) => ({ name, type: 'float32', dims })),
     constants: [
@@ -234,7 +236,8 @@ function assertNoTie(feeds, nodes, expected) {
     nodes,
     outputs: Object.keys(expected),
   });
-  return assertFails(verify(model, testData(feeds, expected)), 1, /output '\w+' has .*\n.*agrees with the reference/);
+  const message = new RegExp(`output 'y' has ${found}.*\\n.*agrees with the reference`);
+  return assertFails(verify(model, testData(feeds, expected)), 1, message);
 }
 
 const whole = (name, input) => node('Cast', name, [input], { to: 7 });
@@ -275,11 +278,8 @@ for (const [where, [nodes, expected]] of Object.entries(WRONG_NUMBERS)) {
 
 /** A Loop with no most trips, which may carry one value. */
 function endless(name, nodes, outputs, carried) {
-  const inputs = [
-    { name: 'trip', type: 'int64', dims: [] },
-    { name: 'going', type: 'bool', dims: [] },
-  ];
-  const body = { inputs: carried ? [...inputs, { name: 'carried', ...carried.port }] : inputs, nodes, outputs };
+  const inputs = carried ? [...TRIP_INPUTS, { name: 'carried', ...carried.port }] : TRIP_INPUTS;
+  const body = { inputs, nodes, outputs };
   return node('Loop', name, ['', 'start', ...(carried ? [carried.first] : [])], { body });
 }
 
@@ -287,7 +287,7 @@ const GOES_ON_AT_SECOND = [node('ArgMax', 'best', ['x'], { keepdims: 0 }), node(
 
 test('verification ends although the other side of a tie would never leave its Loop', async () => {
   const x = floats(0.5, 0.5);
-  await assertNoTie({ x }, [endless('y', GOES_ON_AT_SECOND, ['more', 'best'])], { y: longs([1], [7]) });
+  await assertNoTie({ x }, [endless('y', GOES_ON_AT_SECOND, ['more', 'best'])], { y: longs([1], [7]) }, '0 ');
 
   const passingOn = [node('Identity', 'again', ['more']), node('Identity', 'last', ['trip'])];
   const idle = endless('y', passingOn, ['again', 'last'], { first: 'best', port: { type: 'int64', dims: [] } });
